@@ -78,7 +78,9 @@ fn ratio(part: BigDecimal, whole: BigDecimal) -> Amount {
 /// error, since with a dozen points a median of deviations is so unsteady that it raises many false alarms.
 pub fn deviation(value: &BigDecimal, history: &[Observation], now: DateTime<Utc>) -> Option<(BigDecimal, Amount)> {
     let base = &history.get(LEAST_WEEKS - 1)?.value;
-    let point = |seen: &Observation| Some(((seen.at - now).num_days() as f64, (&seen.value - base).to_f64()?));
+    // Runs start a little early or late, and clocks change.
+    let day = |seen: &Observation| ((seen.at - now).as_seconds_f64() / 86_400.0).round();
+    let point = |seen: &Observation| Some((day(seen), (&seen.value - base).to_f64()?));
     let mut points = history.iter().map(point).collect::<Option<Vec<_>>>()?;
 
     let pairs = points.iter().flat_map(|a| points.iter().filter(|b| b.0 > a.0).map(|b| (b.1 - a.1) / (b.0 - a.0)));

@@ -86,7 +86,7 @@ impl Amount {
             _ => text
                 .parse::<BigDecimal>()
                 .ok()
-                .filter(|number| number.fractional_digit_count().abs() < 20_000)
+                .filter(|number| number.fractional_digit_count().unsigned_abs() < 20_000)
                 .map(|number| Some(Self::Exactly(number))),
         }
     }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use self::arguments::{Call, number};
 use super::{Context, Cutoff, Definition, Question, TableName, Unanswerable};
 use crate::api::admission::FieldError;
-use crate::api::{Basis, FieldType, Properties, RuleName};
+use crate::api::{Basis, FieldType, Properties, RuleName, TimeUnit};
 
 type Asked = Result<Question, Unanswerable>;
 
@@ -52,6 +52,12 @@ impl CheckRule {
         }
         if instant(min_time).zip(instant(max_time)).is_some_and(|(min, max)| min > max) {
             return Err(at("minTime", &"must not be later than maxTime"));
+        }
+        // The schema sees one object, and a template may give one of the two.
+        if matches!(properties.unit, Some(TimeUnit::Months | TimeUnit::Years))
+            && properties.threshold.is_some_and(|amount| amount.fract() != 0.0)
+        {
+            return Err(at("threshold", &"must be a whole number of months or years; use days for a part of one"));
         }
         for (index, item) in list.iter().flatten().enumerate() {
             let fault = match item {

@@ -313,6 +313,9 @@ fn a_check_takes_what_it_leaves_out_from_its_template() {
     assert_mentions(&with("filter: d > '2000'", json!({"locked": true})).stderr, &["spec.filter", "locked"]);
     assert_mentions(&with("", json!({"properties": null})).stderr, &["requires properties.datetime"]);
     assert_mentions(&with("", json!({"rule": "afterDateTime"})).stderr, &["rule is afterDateTime"]);
+    let half = rule("c", "rule: freshness, fields: [d], template: old, properties: {threshold: 0.5}");
+    let months = template(json!({"rule": "freshness", "properties": {"unit": "months"}}));
+    assert_mentions(&database.check(&[half, months]).stderr, &["threshold", "whole number of months"]);
 }
 
 #[test]

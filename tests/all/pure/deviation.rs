@@ -60,3 +60,11 @@ fn a_history_with_no_noise_allows_a_little() {
     assert_eq!(deviation(&1020.into(), &history, time(NOW)), Some((1000.into(), Amount::Exactly(2.into()))));
     assert_eq!(deviation(&1020.into(), &history[1..], time(NOW)), None);
 }
+
+#[test]
+fn a_run_that_started_a_little_late_is_still_a_week_old() {
+    let history = [(4, 1, 200), (3, -1, 900), (2, 3600, 1600), (1, 1, 2300)].map(|(weeks, seconds, value)| {
+        Observation { at: time(NOW) - TimeDelta::weeks(weeks) + TimeDelta::seconds(seconds), value: value.into() }
+    });
+    assert_eq!(deviation(&3000.into(), &history, time(NOW)), Some((3000.into(), Amount::Exactly(0.into()))));
+}
