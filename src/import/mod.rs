@@ -106,6 +106,9 @@ impl Importer {
                 checks.iter().try_for_each(verify)?;
                 for keys in keys {
                     let mut whole = tables.get(&keys.table).cloned().unwrap_or_else(|| Draft::validations(&keys.table));
+                    if whole.spec.get("primaryKey").zip(keys.spec.get("primaryKey")).is_some_and(|(a, b)| a != b) {
+                        return Err("the table has another primary key already".into());
+                    }
                     whole.absorb(keys);
                     draft::refusals(&[&whole]).remove(0).map_or(Ok(()), |refusal| Err(refusal.to_string()))?;
                     tables.insert(whole.table.clone(), whole);

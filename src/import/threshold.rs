@@ -20,7 +20,7 @@ pub struct Threshold {
 
 pub fn number(value: &Value) -> Carried<BigDecimal> {
     let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().trim_end_matches('%').trim().into());
-    let number = text.parse::<BigDecimal>().ok().filter(|number| number.fractional_digit_count().abs() < 100);
+    let number = text.parse::<BigDecimal>().ok().filter(|number| number.fractional_digit_count().unsigned_abs() < 100);
     number.ok_or(format!("{value} is not a number"))
 }
 

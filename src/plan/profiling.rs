@@ -86,6 +86,15 @@ impl<'a> Profiling<'a> {
         )
     }
 
+    pub fn read_listing(listed: &mut [&mut Summary], answer: Vec<Row>) {
+        for mut cells in answer.into_iter().map(IntoIterator::into_iter) {
+            let rows: i64 = cells.next().flatten().and_then(|count| count.parse().ok()).unwrap_or_default();
+            for (summary, value) in listed.iter_mut().zip(cells).filter_map(|(summary, cell)| Some((summary, cell?))) {
+                *summary.values.entry(value).or_default() += rows;
+            }
+        }
+    }
+
     fn items(&self, column: &Column) -> [String; WIDTH] {
         let (renderer, dialect, value) = (self.renderer, self.renderer.dialect, self.renderer.column(column));
         let may_be_a_key = matches!(column.kind, ColumnType::Integer | ColumnType::Text | ColumnType::Enum)

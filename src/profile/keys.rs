@@ -1,6 +1,6 @@
 //! Each table's keys: those that it declares, and those that its names and its data agree on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -121,10 +121,15 @@ impl<'a> Keys<'a> {
             };
             add("primaryKey", json!(key), format!("primaryKey: {why}."));
         }
-        let constraint = |start: &str, columns: &[String]| {
-            format!("{start}_{}_{}", profile.id.name, columns.join("_")).chars().take(128).collect::<String>()
+        let mut taken = HashSet::new();
+        let mut constraint = |start: &str, columns: &[String]| {
+            let name =
+                format!("{start}_{}_{}", profile.id.name, columns.join("_")).chars().take(120).collect::<String>();
+            let mut numbered = (1..).map(|nth| if nth == 1 { name.clone() } else { format!("{name}_{nth}") });
+            numbered.find(|name| taken.insert(name.clone())).unwrap_or_default()
         };
-        for key in &declared.unique {
+        let mut seen = HashSet::new();
+        for key in declared.unique.iter().filter(|key| seen.insert(&key.columns)) {
             let name = constraint("uq", &key.columns);
             add(
                 "uniqueKeys",
@@ -141,13 +146,13 @@ impl<'a> Keys<'a> {
         let found = found.map(|(own, parent)| {
             (own, parent.clone(), self.primary[parent].clone(), "the names match, and every value is in the parent")
         });
-        let mut seen = Vec::new();
+        let mut seen = HashSet::new();
         for (own, parent, theirs, why) in listed.chain(found) {
-            let name = constraint("fk", &own);
-            if !seen.contains(&name) {
-                let key = json!({"constraintName": name, "columns": own, "references": {"table": parent.to_string(), "columns": theirs}});
+            let references = json!({"table": parent.to_string(), "columns": theirs});
+            if seen.insert((own.clone(), references.clone())) {
+                let name = constraint("fk", &own);
+                let key = json!({"constraintName": name, "columns": own, "references": references});
                 add("foreignKeys", json!([key]), format!("{name}: {why}."));
-                seen.push(name);
             }
         }
         drafts
@@ -157,15 +162,13 @@ impl<'a> Keys<'a> {
         let filled =
             || profile.columns.iter().filter(|summary| summary.present > 0).map(|summary| &summary.column.name);
         let single = filled().filter_map(|name| Some((vec![name.clone()], self.parent_of(profile, name)?)));
+        let by_stem: HashMap<_, _> = filled().rev().map(|name| (names::stem(profile, name).concat(), name)).collect();
         let several = self
             .composite
             .iter()
             .filter(|(parent, _)| parent.id != profile.id && parent.id.schema == profile.id.schema)
             .filter_map(|(parent, stems)| {
-                let own = stems
-                    .iter()
-                    .map(|stem| filled().find(|name| names::stem(profile, name).concat() == *stem).cloned())
-                    .collect::<Option<Vec<_>>>()?;
+                let own = stems.iter().map(|stem| by_stem.get(stem).copied().cloned()).collect::<Option<Vec<_>>>()?;
                 // With the same key, neither table is the parent.
                 (self.primary.get(&profile.id) != Some(&own)).then_some((own, &parent.id))
             });

@@ -113,14 +113,7 @@ impl Profiler<'_> {
         let mut wanted = Vec::from_iter(columns.iter_mut().filter(|summary| suggestions::may_be_a_list(summary)));
         while !wanted.is_empty() {
             let (sql, mut listed) = profiling.listing(&mut wanted, rows);
-            for mut cells in lease.query(&sql, limit).await?.into_iter().map(IntoIterator::into_iter) {
-                let rows: i64 = cells.next().flatten().and_then(|count| count.parse().ok()).unwrap_or_default();
-                for (summary, value) in
-                    listed.iter_mut().zip(cells).filter_map(|(summary, cell)| Some((summary, cell?)))
-                {
-                    *summary.values.entry(value).or_default() += rows;
-                }
-            }
+            Profiling::read_listing(&mut listed, lease.query(&sql, limit).await?);
         }
         Ok(Some(Profile { id: id.clone(), rows, columns, declared }))
     }

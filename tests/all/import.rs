@@ -81,6 +81,12 @@ fn what_is_misplaced_or_undecided_is_listed_and_odd_names_stay_columns() {
         (tests("[{unique: {column_name: a+b}}]"), "one plain column"),
         (model("constraints: [{type: check}]"), "constraint on t"),
         (model("config: {enabled: false}\n  tests: [{unique: {column_name: a}}]"), "not always enabled"),
+        (
+            "sources: [{name: s, loaded_at_field: at, freshness: {warn_after: {count: 1, period: day}},
+               tables: [{name: t, config: {enabled: false}}]}]"
+                .into(),
+            "not always enabled",
+        ),
         ("profile: p\ndata_tests: {+severity: warn}".into(), "were not applied"),
     ] {
         let imported = assay(&["import", "-"], text);
@@ -166,4 +172,14 @@ proptest! {
             prop_assert_eq!(verdict(result), wanted, "{}", line);
         }
     }
+}
+
+#[test]
+fn a_second_primary_key_of_a_table_is_listed() {
+    let table =
+        |name| format!("- {{name: {name}, physicalName: t, properties: [{{name: {name}, primaryKey: true}}]}}\n");
+    let contract = format!("apiVersion: v3.1.0\nkind: DataContract\nschema:\n{}{}", table("a"), table("b"));
+    let imported = assay(&["import", "-"], contract);
+    assert_mentions(&imported.stderr, &["another primary key", "Carried over 1"]);
+    assert_eq!(crate::init::keys(&imported.stdout), ["t(a)"]);
 }

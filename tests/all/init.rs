@@ -129,3 +129,14 @@ fn names_that_only_look_alike_are_no_keys_and_nothing_is_suggested_that_leaks_or
     assert_eq!(keys(&manifests), ["accounts(id)", "t(billing_account_id) accounts", "t(id)"]);
     assert!(["walrus", "2026-1", "epoch-between"].iter().all(|word| !manifests.contains(word)), "{manifests}");
 }
+
+#[test]
+fn declared_keys_that_would_have_one_name_are_all_kept() {
+    let database = Database::postgres().with(
+        "CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE q (id int PRIMARY KEY);
+         CREATE TABLE t (a int REFERENCES p REFERENCES q, b int, a_b int UNIQUE, UNIQUE (a, b)); ALTER TABLE t ADD UNIQUE (a, b)",
+    );
+    let manifests = assay(&["init", "--url", &database.url], "").succeeded();
+    assert_eq!(keys(&manifests), ["p(id)", "q(id)", "t(a) p", "t(a) q", "t(a,b) unique", "t(a_b) unique"]);
+    assay(&["validate", "-"], manifests).succeeded();
+}

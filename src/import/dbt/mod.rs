@@ -108,7 +108,7 @@ pub fn read(root: &Node, importer: &mut Importer) {
             }
         }
         if let Some(carried) = source.and_then(|source| freshness(source, entry, &table).transpose()) {
-            importer.add(entry, &format!("freshness of {table}"), carried);
+            importer.add(entry, &format!("freshness of {table}"), scope.and(carried));
         }
         if entry.has("versions") {
             importer.add(entry.get("versions"), &table, unknown("the versions of a model"));
