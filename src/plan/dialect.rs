@@ -6,6 +6,14 @@ use super::Shortcuts;
 use crate::rules::{Column, ColumnType, Comparison, Pattern, TableId, TimeKind};
 use bigdecimal::BigDecimal;
 
+/// Finds repeats in few groups: neighbouring numbers share a word, in which each has a bit.
+pub struct Words {
+    /// The number of a value's word.
+    pub word: String,
+    /// Met by a word's group if one of its bits is set twice.
+    pub has_repeats: String,
+}
+
 /// Arguments named `value` are SQL; names are not yet quoted.
 pub trait Dialect: Sync {
     /// For reading users' SQL.
@@ -30,9 +38,14 @@ pub trait Dialect: Sync {
 
     fn max_select_items(&self) -> usize;
 
-    /// True if it has `>>`, `&` and `bit_or`, and pays dearly for each group.
-    fn groups_by_bits(&self) -> bool {
+    /// True if a statement runs on one thread of the server, so that the longest one is the run's time.
+    fn is_serial(&self) -> bool {
         false
+    }
+
+    /// For a whole number, if the engine pays dearly for each group.
+    fn words(&self, _value: &str) -> Option<Words> {
+        None
     }
 
     /// Faster ways to the same numbers, if the engine has any.
@@ -152,8 +165,7 @@ pub trait Dialect: Sync {
 
     /// Met by a row whose `own` values, none of them NULL, are in no row of `parent` as `theirs`.
     fn not_among(&self, own: &[String], parent: &str, theirs: &[String]) -> String {
-        let equal: Vec<_> = theirs.iter().zip(own).map(|(theirs, own)| format!("{theirs} = {own}")).collect();
-        format!("NOT EXISTS (SELECT 1 FROM {parent} WHERE {})", equal.join(" AND "))
+        not_exists(own, parent, theirs)
     }
 
     /// What `:now` stands for.
@@ -191,6 +203,12 @@ pub trait Dialect: Sync {
 /// A string in standard SQL, where a backslash is an ordinary character.
 pub fn text_literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// [`Dialect::not_among`] in standard SQL.
+pub fn not_exists(own: &[String], parent: &str, theirs: &[String]) -> String {
+    let equal: Vec<_> = theirs.iter().zip(own).map(|(theirs, own)| format!("{theirs} = {own}")).collect();
+    format!("NOT EXISTS (SELECT 1 FROM {parent} WHERE {})", equal.join(" AND "))
 }
 
 /// [`Dialect::aggregate_where`] for an engine that has no `FILTER`.

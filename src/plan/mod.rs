@@ -19,7 +19,7 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use chrono_tz::Tz;
 
-pub use self::dialect::{Dialect, aggregate_by_case, escaped_literal, opaque, text_literal};
+pub use self::dialect::{Dialect, Words, aggregate_by_case, escaped_literal, not_exists, opaque, text_literal};
 pub use self::passes::Pass;
 pub use self::profiling::{Profiling, Summary};
 pub use self::quick::QuickScan;
@@ -108,7 +108,7 @@ impl<'a> Plan<'a> {
                 .and_then(|asked| asked.question.failing.as_ref())
                 .filter(|_| finding.result.outcome == Outcome::Failed);
             finding.result.failing_rows_query =
-                failing.map(|failing| self.renderer.dialect.for_people(self.renderer.failing_rows(&failing.measure)));
+                failing.and_then(|failing| self.for_people(self.renderer.failing_rows(&failing.measure)));
             finding
         };
         self.suite.checks.iter().zip(&self.asked).map(finding).collect()
@@ -128,16 +128,20 @@ impl<'a> Plan<'a> {
     }
 
     pub fn attach_sql(&self, findings: &mut [Finding]) {
-        const MAX_BYTES: usize = 20_000;
         for (asked, finding) in self.asked.iter().zip(findings) {
             let Ok(Asked { question, .. }) = asked else { continue };
             let plain = self
                 .statements(question.measures.iter().collect())
                 .into_iter()
                 .map(|it| it.without_samples().unwrap_or(it));
-            let sql = self.renderer.dialect.for_people(join(plain, "\n\n", |statement| statement.sql() + ";"));
-            finding.sql = Some(sql).filter(|sql| (1..=MAX_BYTES).contains(&sql.len()));
+            finding.sql = self.for_people(join(plain, "\n\n", |statement| statement.sql() + ";"));
         }
+    }
+
+    /// Longer SQL could keep a status from being written, or an alert from being sent.
+    fn for_people(&self, sql: String) -> Option<String> {
+        const MAX_BYTES: usize = 20_000;
+        Some(self.renderer.dialect.for_people(sql)).filter(|sql| (1..=MAX_BYTES).contains(&sql.len()))
     }
 
     /// Gives each failed key check the rows that its statement returned.

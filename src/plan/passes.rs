@@ -12,6 +12,9 @@ use crate::rules::{Comparison, Condition, Measure, Readings};
 /// Each slice is planned for every file.
 const MAX_SLICED_FILES: usize = 128;
 
+/// Reading a table costs about as much as taking this many measures of its rows.
+const SCAN_IN_MEASURES: usize = 6;
+
 pub enum Pass<'a> {
     Plain(Statement<'a>),
     Quick(QuickScan<'a>),
@@ -21,7 +24,10 @@ impl Pass<'_> {
     /// For people. Of a scan in slices, the first statement.
     pub fn sql(&self) -> String {
         let mut statements = match self {
-            Self::Plain(statement) => return statement.sql(),
+            Self::Plain(statement) => {
+                let screening = statement.screening().map(|sql| format!("{sql};\n-- Only if that gives a row:\n"));
+                return screening.unwrap_or_default() + &statement.sql();
+            }
             Self::Quick(scan) => scan.statements(),
         };
         match (statements.next().unwrap_or_default(), statements.count()) {
@@ -62,6 +68,15 @@ impl Plan<'_> {
         }
         passes.extend(self.statements(plain).into_iter().map(Pass::Plain));
         passes
+    }
+
+    /// How many of `passes` to run at once. More would end no sooner, and take the processor from the longest.
+    pub fn worth_at_once(&self, passes: &[Pass]) -> usize {
+        let costs = passes.iter().map(|pass| match pass {
+            Pass::Plain(statement) if self.renderer.dialect.is_serial() => SCAN_IN_MEASURES + statement.width(),
+            _ => 1,
+        });
+        costs.clone().max().map_or(1, |longest| costs.sum::<usize>().div_ceil(longest))
     }
 
     /// One statement for each family and grouping, split only at the engine's limit.

@@ -3,7 +3,7 @@
 use bigdecimal::BigDecimal;
 
 use super::{Dialect, aggregates};
-use crate::rules::{Column, Comparison, Condition, Literal, Lookup, Measure, Nulls, TableId, plain};
+use crate::rules::{Column, ColumnType, Comparison, Condition, Literal, Lookup, Measure, Nulls, TableId, plain};
 
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
@@ -100,7 +100,7 @@ impl<'a> Renderer<'a> {
             Condition::Strays { column, expression, tolerance } => {
                 dialect.strays(&self.column(column), column, &format!("({expression})"), &plain(tolerance))
             }
-            Condition::In(column, values) => self.among(column, values),
+            Condition::In(column, values) => self.among(column, &values.0),
             Condition::Length(column, is, bound) => {
                 format!("{} {} {}", dialect.length(&self.text(column)), operator(*is), plain(bound))
             }
@@ -140,6 +140,10 @@ impl<'a> Renderer<'a> {
         };
         match measure {
             Measure::Aggregate(expression, _) => aggregates::rewrite(expression, self.dialect, &over),
+            // No row is tested. A composite value, though, IS NULL if all of its fields are.
+            Measure::Count(Condition::IsNull(column)) if column.kind != ColumnType::Other => {
+                Some(format!("(count(*) - count({}))", self.column(column)))
+            }
             _ => self.aggregate(measure, &over),
         }
     }

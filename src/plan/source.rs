@@ -1,9 +1,10 @@
 //! The rows that a statement aggregates: the table's own, or those of a subquery that has grouped them.
 
+use super::Words;
 use super::render::{Renderer, among_of, join, opposite};
 use crate::api::Interval;
 use crate::rules::{
-    Change, Column, ColumnType, Condition, Diff, Figure, Intervals, Measure, Parts, QUARTER_HOUR, plain,
+    Change, Column, ColumnType, Condition, Diff, Figure, Intervals, Measure, Nulls, Parts, QUARTER_HOUR, plain,
 };
 
 /// From a first of March 5,200 years before the year 0 to 1970, so that no division meets a negative number.
@@ -92,28 +93,27 @@ impl Renderer<'_> {
         let columns =
             if let Measure::Repeats { key, within, .. } = measure { [&within[..], key].concat() } else { Vec::new() };
         let key = join(&columns, ", ", |column| self.key(column));
-        let rows = match &columns[..] {
-            [only] if only.kind == ColumnType::Integer && self.dialect.groups_by_bits() => {
-                format!(
-                    "FROM {} WHERE {} AND ({})",
-                    self.table(),
-                    self.may_repeat(&key),
-                    self.condition(among_of(measure))
-                )
-            }
-            _ => self.rows(among_of(measure)),
+        let rows = match self.suspect_words(measure) {
+            Some((word, words)) => format!(
+                "FROM {} WHERE {word} IN (SELECT word FROM ({words}) AS words) AND ({})",
+                self.table(),
+                self.condition(among_of(measure))
+            ),
+            None => self.rows(among_of(measure)),
         };
         format!("{rows} GROUP BY {key} HAVING {}", self.rows_of(measure, "count(*)"))
     }
 
-    /// Met by each row whose whole number is NULL or repeated, and by few others.
-    ///
-    /// Neighbours share a word with a bit for each. The sum of a word's bits differs from their union if one repeats.
-    fn may_repeat(&self, value: &str) -> String {
-        let (word, bit) = (format!("coalesce({value} >> 5, 0)"), format!("1 << ({value} & 31)"));
-        let suspect = format!("sum({bit}) <> bit_or({bit}) OR count({value}) < count(*)");
-        let words = format!("SELECT {word} AS word FROM {} GROUP BY 1 HAVING {suspect}", self.table());
-        format!("{word} IN (SELECT word FROM ({words}) AS words)")
+    /// For a key of one whole number: a row's word, and a query for the words that hold a key that fails.
+    pub fn suspect_words(&self, measure: &Measure) -> Option<(String, String)> {
+        let Measure::Repeats { key, within, nulls, among } = measure else { return None };
+        let ([column @ Column { kind: ColumnType::Integer, .. }], []) = (&key[..], &within[..]) else { return None };
+        let value = self.key(column);
+        let Words { word, has_repeats } = self.dialect.words(&value)?;
+        let has_nulls = if *nulls == Nulls::Pass { String::new() } else { format!(" OR count({value}) < count(*)") };
+        let word = format!("coalesce({word}, 0)");
+        let words = format!("SELECT {word} AS word {} GROUP BY 1 HAVING {has_repeats}{has_nulls}", self.rows(among));
+        Some((word, words))
     }
 
     /// A row for each part, with its `size`, and for an interval its number as `place`.

@@ -30,6 +30,17 @@ impl<'a> Statement<'a> {
         }
     }
 
+    /// A cheaper query that gives no row if there is nothing to count.
+    pub fn screening(&self) -> Option<String> {
+        let (_, words) = self.renderer.suspect_words(self.measures[0])?;
+        Some(format!("SELECT '' FROM ({words}) AS words LIMIT 1"))
+    }
+
+    /// What it then would answer.
+    pub fn answer_of_nothing(&self) -> Vec<Row> {
+        Vec::from_iter(self.sample.is_none().then(|| vec![Some("0".into())]))
+    }
+
     /// Makes the engine check the statement without reading a row, so an error from it quotes none.
     pub fn rehearsal(&self) -> String {
         format!("{}\nLIMIT 0", self.unlimited())
@@ -39,6 +50,10 @@ impl<'a> Statement<'a> {
     pub fn halves(&self) -> Option<[Self; 2]> {
         let (first, second) = self.measures.split_at(self.measures.len() / 2);
         (!first.is_empty()).then(|| [first, second].map(|measures| Self::new(self.renderer, measures.to_vec(), None)))
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.measures.len()
     }
 
     pub fn takes(&self, measure: &Measure) -> bool {

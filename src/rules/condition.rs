@@ -1,6 +1,8 @@
 //! Tests of one row, in words that no engine owns.
 
 use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use bigdecimal::BigDecimal;
 use chrono::NaiveDateTime;
@@ -40,7 +42,7 @@ pub enum Condition {
         tolerance: BigDecimal,
     },
     /// There is at least one value.
-    In(Column, Vec<Literal>),
+    In(Column, Literals),
     /// In characters.
     Length(Column, Comparison, BigDecimal),
     Matches(Column, Pattern),
@@ -55,6 +57,16 @@ pub enum Literal {
     Boolean(bool),
     Number(BigDecimal),
     Text(String),
+}
+
+/// Cheap to copy and to look up, since a measure is both for each group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Literals(pub Arc<Vec<Literal>>);
+
+impl Hash for Literals {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.0.len(), self.0.first(), self.0.last()).hash(state);
+    }
 }
 
 impl Condition {

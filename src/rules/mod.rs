@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::catalog::{AUDIT_ERRORS, AUDIT_TIME, Column, ColumnType, Table, TableId, TimeKind, find_table};
 pub use self::catalogue::{CheckRule, reference};
-pub use self::condition::{Condition, Literal};
+pub use self::condition::{Condition, Literal, Literals};
 pub use self::foreign_key::ForeignKey;
 pub use self::freshness::Freshness;
 pub use self::groups::MAX_GROUPS;

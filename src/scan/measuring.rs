@@ -32,8 +32,10 @@ type Answers<'s> = Vec<(Statement<'s>, Answer)>;
 
 impl<'a> Measuring<'a> {
     pub async fn take(&self, connections: usize, taken: &mut Taken) {
-        let passes = stream::iter(self.plan.passes(&taken.readings)).map(|pass| self.pass(pass));
-        let (totals, answers): (Vec<_>, Vec<_>) = passes.buffer_unordered(connections).unzip().await;
+        let passes = self.plan.passes(&taken.readings);
+        let at_once = self.plan.worth_at_once(&passes).min(connections);
+        let passes = stream::iter(passes).map(|pass| self.pass(pass));
+        let (totals, answers): (Vec<_>, Vec<_>) = passes.buffer_unordered(at_once).unzip().await;
         totals.into_iter().flatten().for_each(|(scan, total)| scan.read(total, &mut taken.readings));
         for (statement, answer) in answers.into_iter().flatten() {
             match answer {
@@ -91,6 +93,15 @@ impl<'a> Measuring<'a> {
             Ok(lease) => lease,
             Err(error) => return vec![(statement, Answer::Failed(error))],
         };
+        if let Some(screening) = statement.screening() {
+            match lease.query(&screening, self.limit).await {
+                Ok(rows) if rows.is_empty() => {
+                    return vec![(statement.clone(), Answer::Rows(statement.answer_of_nothing()))];
+                }
+                Ok(_) | Err(QueryError::Refused { .. }) => {}
+                Err(error) => return vec![(statement, Answer::Failed(error))],
+            }
+        }
         match lease.query(&statement.sql(), self.limit).await {
             Ok(rows) => vec![(statement, Answer::Rows(rows))],
             // A column that may not be shown must not cost the verdict.

@@ -84,7 +84,7 @@ impl Scanner {
         let mut problems: Vec<_> = settled.into_iter().map(|unlocated| unlocated.report(suites).1).collect();
         let mut statements = Vec::new();
         for work in work {
-            match self.describe(&work, &self.limit()).await {
+            match self.describe(&work, 1, &self.limit()).await {
                 Ok(tables) => {
                     let plan = Plan::new(&work.suite, &tables, self.pool.engine.dialect(), self.setting);
                     statements.push((work.table, plan.passes(&Readings::default()).iter().map(Pass::sql).collect()));
@@ -138,8 +138,14 @@ impl Scanner {
         (work, settled)
     }
 
-    async fn describe(&self, work: &Work, limit: &Limit) -> Result<Tables, QueryError> {
-        let checked = Catalog::describe(&self.pool, &work.table, limit).await?;
+    async fn describe(&self, work: &Work, connections: usize, limit: &Limit) -> Result<Tables, QueryError> {
+        let ids = BTreeSet::from_iter(work.referenced.values().flatten().chain([&work.table]));
+        let described: BTreeMap<_, _> = stream::iter(ids)
+            .map(async |id| (id, Catalog::describe(&self.pool, id, limit).await))
+            .buffer_unordered(if self.pool.engine.is_slow_to_answer() { connections } else { 1 })
+            .collect()
+            .await;
+        let checked = described[&work.table].clone()?;
         if checked.columns.is_empty() {
             let cause = "it lists no column of the table, which may be unreadable or gone".to_owned();
             return Err(QueryError::Refused { summary: cause.clone(), detail: cause, row: None });
@@ -147,7 +153,7 @@ impl Scanner {
         let mut referenced = HashMap::new();
         for (name, id) in &work.referenced {
             let table = match id {
-                Ok(id) => match Catalog::describe(&self.pool, id, limit).await {
+                Ok(id) => match described[id].clone() {
                     Err(error @ (QueryError::Refused { .. } | QueryError::Unfit(_))) => {
                         Err(Unanswerable(without_rows(&error)))
                     }
@@ -162,7 +168,7 @@ impl Scanner {
 
     async fn scan(&self, work: &Work, treatment: &Treatment, connections: usize) -> Result<Report, QueryError> {
         let limit = self.limit();
-        let tables = self.describe(work, &limit).await?;
+        let tables = self.describe(work, connections, &limit).await?;
         let plan = Plan::new(&work.suite, &tables, self.pool.engine.dialect(), self.setting);
         let mut taken = Taken::default();
         let tallies = self.flag(treatment, &plan, &mut taken, &limit).await;

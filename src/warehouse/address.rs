@@ -10,7 +10,8 @@ pub fn parse(url: &SecretString) -> Result<Url, QueryError> {
     let refused = |cause: String| QueryError::Unreachable(format!("the URL is {cause}"));
     let url = Url::parse(url.expose_secret()).map_err(|cause| refused(format!("malformed ({cause}); {ESCAPE}")))?;
     // Else a piece of the password would be taken for the port or the database, and be quoted in an error.
-    if url.path().contains('@') || url.fragment().is_some() || url.query_pairs().any(|(key, _)| key.contains('@')) {
+    let after_host = if url.path().is_empty() { url.query().unwrap_or_default() } else { url.path() };
+    if after_host.contains('@') || url.fragment().is_some() || url.query_pairs().any(|(key, _)| key.contains('@')) {
         return Err(refused(format!("ambiguous; {ESCAPE}")));
     }
     // An error would quote these back.

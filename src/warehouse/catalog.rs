@@ -77,7 +77,8 @@ impl Catalog {
     }
 
     pub async fn describe(pool: &Pool, id: &TableId, limit: &Limit) -> Result<Table, QueryError> {
-        let rows = pool.lease(limit).await?.query(&pool.engine.columns_query(id), limit).await?;
+        let mut rows = pool.lease(limit).await?.query(&pool.engine.columns_query(id), limit).await?;
+        rows.sort_by_key(|row| row.get(8)?.as_ref()?.parse::<u32>().ok());
         let mut indexes: BTreeMap<String, Vec<String>> = BTreeMap::new();
         let mut table =
             Table { id: id.clone(), columns: Vec::new(), unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() };

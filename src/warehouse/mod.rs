@@ -72,6 +72,11 @@ pub trait Engine: Sync {
         false
     }
 
+    /// True if a statement takes long to start, and a connection does not.
+    fn is_slow_to_answer(&self) -> bool {
+        false
+    }
+
     /// Where the engine has transactions, the connection only reads outside [`Transactions::begin`].
     fn connect<'a>(&self, session: &'a Session) -> Reply<'a, Box<dyn Connection>>;
 
@@ -81,7 +86,7 @@ pub trait Engine: Sync {
 
     /// Lists columns: name, declared type, base type, whether it is never NULL, whether it is collated, the
     /// unique indexes that it belongs to as a JSON array, whether it leads an ordered index, and the pages of the
-    /// table's files as a JSON array. Truth is `1`.
+    /// table's files as a JSON array. Truth is `1`. Unless they are in order, their place follows.
     fn columns_query(&self, table: &TableId) -> String;
 
     /// Lists declared keys, a row for each column in order: `p`, `u` or `f`, the key's name, the column, and for a

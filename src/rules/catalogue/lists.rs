@@ -8,7 +8,8 @@ use super::Asked;
 use super::arguments::{Call, given, number};
 use crate::rules::time::TimeColumn;
 use crate::rules::{
-    Column, ColumnType, Condition, Literal, Measure, Question, Unanswerable, Verdict, counted, plain, read_time,
+    Column, ColumnType, Condition, Literal, Literals, Measure, Question, Unanswerable, Verdict, counted, plain,
+    read_time,
 };
 
 /// Up to this many required values are counted one by one, so that the message can name the missing.
@@ -64,7 +65,7 @@ impl List {
         match &self.time {
             _ if values.is_empty() => Condition::NEVER,
             Some(time) => Condition::any(values.iter().filter_map(|value| is_at(time, value))),
-            None => Condition::In(self.column.clone(), values.into()),
+            None => Condition::In(self.column.clone(), Literals(values.to_vec().into())),
         }
     }
 

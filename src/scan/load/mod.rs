@@ -39,6 +39,9 @@ pub enum LoadError {
     Unfit(String),
     #[error("{0}")]
     Failed(String),
+    /// These rows went in before it failed.
+    #[error("{1}")]
+    Partial(LoadTotals, String),
 }
 
 impl From<QueryError> for LoadError {
@@ -74,7 +77,7 @@ impl Scanner {
         let Some(work) = work.pop() else {
             return Err(LoadError::Failed(settled.pop().map(|unlocated| unlocated.cause).unwrap_or_default()));
         };
-        let tables = self.describe(&work, limit).await.map_err(in_full)?;
+        let tables = self.describe(&work, 1, limit).await.map_err(in_full)?;
         let facts = Catalog::write_facts(pool, dialect, &work.table, limit).await.map_err(in_full)?;
         let plan = Plan::new(suite, &tables, pool.engine.dialect(), self.setting);
         if let Some(Finding { result, .. }) = plan.unplanned().pop() {

@@ -5,7 +5,7 @@ use chrono::{DateTime, NaiveDateTime, Utc};
 use sqlparser::dialect::PostgreSqlDialect;
 
 use super::Files;
-use crate::plan::{Dialect, aggregate_by_case, text_literal};
+use crate::plan::{Dialect, Words, aggregate_by_case, text_literal};
 use crate::rules::{Column, ColumnType, Flavour, Pattern, TimeKind, plain};
 use crate::warehouse::decimals;
 
@@ -28,8 +28,10 @@ impl Dialect for Files {
         1000
     }
 
-    fn groups_by_bits(&self) -> bool {
-        true
+    /// Nothing counts bits, but their sum differs from their union if one repeats.
+    fn words(&self, value: &str) -> Option<Words> {
+        let bit = format!("1 << ({value} & 31)");
+        Some(Words { word: format!("{value} >> 5"), has_repeats: format!("sum({bit}) <> bit_or({bit})") })
     }
 
     /// `FILTER` would copy all columns of the rows that pass it.

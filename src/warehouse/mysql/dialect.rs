@@ -5,7 +5,7 @@ use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
 use sqlparser::dialect::MySqlDialect;
 
 use super::MySql;
-use crate::plan::{Dialect, aggregate_by_case, escaped_literal, join};
+use crate::plan::{Dialect, Words, aggregate_by_case, escaped_literal, join};
 use crate::rules::{Column, ColumnType, Flavour, Pattern, TimeKind, plain};
 use crate::warehouse::decimals;
 
@@ -36,8 +36,13 @@ impl Dialect for MySql {
         1000
     }
 
-    fn groups_by_bits(&self) -> bool {
+    fn is_serial(&self) -> bool {
         true
+    }
+
+    fn words(&self, value: &str) -> Option<Words> {
+        let has_repeats = format!("count({value}) > bit_count(bit_or(1 << ({value} & 63)))");
+        Some(Words { word: format!("{value} >> 6"), has_repeats })
     }
 
     fn aggregate_where(&self, function: &str, value: &str, condition: &str) -> String {
@@ -93,7 +98,10 @@ impl Dialect for MySql {
 
     /// The other binary collations ignore trailing spaces.
     fn text(&self, value: &str, column: &Column) -> String {
-        format!("CONVERT({} USING utf8mb4) COLLATE utf8mb4_0900_bin", self.printable(value, column))
+        match column.kind == ColumnType::Text && !column.collated {
+            true => format!("{value} COLLATE utf8mb4_0900_bin"),
+            false => format!("CONVERT({} USING utf8mb4) COLLATE utf8mb4_0900_bin", self.printable(value, column)),
+        }
     }
 
     /// `IN` does not compare JSON.

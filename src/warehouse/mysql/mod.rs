@@ -40,6 +40,7 @@ impl Engine for MySql {
     }
 
     /// Only a primary key proves anything, since a load under `unique_checks = 0` can put repeats into other indexes.
+    /// A column counts as collated if it must be converted before it takes the binary collation.
     fn columns_query(&self, table: &TableId) -> String {
         let chosen =
             format!("table_schema = {} AND table_name = {}", self.literal(&table.schema), self.literal(&table.name));
@@ -55,7 +56,7 @@ impl Engine for MySql {
             "SELECT column_name, column_type, data_type,
                IF(is_nullable = 'NO' AND EXISTS (
                  SELECT 1 FROM information_schema.tables WHERE {chosen} AND table_type = 'BASE TABLE'), '1', '0'),
-               '1', IF({}, '[\"PRIMARY\"]', ''), IF({}, '1', '0')
+               IF(character_set_name = 'utf8mb4' AND data_type <> 'set', '0', '1'), IF({}, '[\"PRIMARY\"]', ''), IF({}, '1', '0')
              FROM information_schema.columns WHERE {chosen} ORDER BY ordinal_position",
             indexed(format!("index_name = 'PRIMARY' AND NOT EXISTS ({hidden})")),
             indexed("seq_in_index = 1 AND index_type = 'BTREE' AND is_visible = 'YES'".into())

@@ -31,6 +31,10 @@ impl Engine for Snowflake {
         Some(self)
     }
 
+    fn is_slow_to_answer(&self) -> bool {
+        true
+    }
+
     fn connect<'a>(&self, session: &'a Session) -> Reply<'a, Box<dyn Connection>> {
         async move { driver::connect(session) }.boxed()
     }

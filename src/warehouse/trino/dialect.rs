@@ -4,7 +4,7 @@ use bigdecimal::BigDecimal;
 use chrono::{DateTime, NaiveDateTime, Utc};
 
 use super::Trino;
-use crate::plan::{Dialect, join, text_literal};
+use crate::plan::{Dialect, Words, join, not_exists, text_literal};
 use crate::rules::{Column, ColumnType, Flavour, Pattern, TableId, TimeKind, plain};
 use crate::warehouse::decimals;
 
@@ -42,6 +42,31 @@ impl Dialect for Trino {
     /// Wider statements take seconds to plan, and come near the limit of a million characters.
     fn max_select_items(&self) -> usize {
         1000
+    }
+
+    fn words(&self, value: &str) -> Option<Words> {
+        let (whole, place) = (self.whole(value), self.small_whole(&format!("bitwise_and({value}, 63)")));
+        let bits = format!("bitwise_or_agg(bitwise_left_shift(BIGINT '1', {place}))");
+        let has_repeats = format!("count({value}) > bit_count({bits}, 64)");
+        Some(Words { word: format!("bitwise_right_shift({whole}, 6)"), has_repeats })
+    }
+
+    /// `NOT EXISTS` is planned as an outer join to the parent's groups, which costs twice as much. NaN equals nothing.
+    fn not_among(&self, own: &[String], parent: &str, theirs: &[String]) -> String {
+        match (own, theirs) {
+            ([own], [theirs]) => {
+                format!("NOT coalesce({own} IN (SELECT {theirs} FROM {parent} WHERE {theirs} = {theirs}), FALSE)")
+            }
+            _ => not_exists(own, parent, theirs),
+        }
+    }
+
+    /// `FILTER` builds a mask of the rows first.
+    fn aggregate_where(&self, function: &str, value: &str, condition: &str) -> String {
+        match value {
+            "*" => format!("count_if({condition})"),
+            _ => format!("{function}({value}) FILTER (WHERE {condition})"),
+        }
     }
 
     fn as_text(&self, value: &str) -> String {

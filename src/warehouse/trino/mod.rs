@@ -26,6 +26,10 @@ impl Engine for Trino {
         Some(self)
     }
 
+    fn is_slow_to_answer(&self) -> bool {
+        true
+    }
+
     fn connect<'a>(&self, session: &'a Session) -> Reply<'a, Box<dyn Connection>> {
         async move { driver::connect(session) }.boxed()
     }
@@ -48,11 +52,11 @@ impl Engine for Trino {
         Vec::from_iter(wanted.iter().map(listing).collect::<BTreeSet<_>>()).join("\nUNION ")
     }
 
-    /// Not every connector enforces NOT NULL, and none has keys.
+    /// Not every connector enforces NOT NULL, and none has keys. `ORDER BY` would take a worker, and three times as long.
     fn columns_query(&self, table: &TableId) -> String {
         format!(
-            "SELECT column_name, data_type, data_type FROM {}.information_schema.columns
-             WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position",
+            "SELECT column_name, data_type, data_type, '', '', '', '', '', ordinal_position
+             FROM {}.information_schema.columns WHERE table_schema = {} AND table_name = {}",
             self.quote(&table.catalog),
             text_literal(&table.schema),
             text_literal(&table.name)

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::support::assert_mentions;
 use crate::support::database::Database;
-use crate::support::manifests::{foreign_key, validations};
+use crate::support::manifests::{foreign_key, rule, validations};
 
 fn keys(primary: &[&str], unique: &[&str]) -> Value {
     validations("v", json!({"primaryKey": primary, "uniqueKeys": [{"constraintName": "uq", "columns": unique}]}))
@@ -27,6 +27,20 @@ fn every_row_of_a_repeated_key_counts_and_its_query_finds_them() {
         }
         database.execute("DELETE FROM t");
         assert_eq!(database.check(&[keys(&["id"], &["tag"])]).brief("uq"), "Passed 0/0");
+    }
+}
+
+#[test]
+fn a_repeat_is_found_at_either_end_of_a_word_and_of_the_range() {
+    let numbers = [i64::MIN + 1, -65, -64, -33, -1, 0, 31, 32, 63, 64, i64::MAX];
+    let rows = numbers.iter().enumerate().map(|(n, number)| format!("({number}, -1), ({number}, {n})"));
+    let table = format!("CREATE TABLE t (id bigint, n int); INSERT INTO t VALUES {}", Vec::from_iter(rows).join(", "));
+    // Each filter lets one number in twice, and the last lets in none.
+    let unique = |n| rule(&format!("c{n}"), &format!("rule: unique, fields: [id], filter: 'n IN (-1, {n})'"));
+    for database in Database::every(&table) {
+        let finished = database.check(&Vec::from_iter((0..=11).map(unique)));
+        let found = Vec::from_iter((0..=11).map(|n| finished.brief(&format!("c{n}"))));
+        assert_eq!(found, [vec!["Failed 2/12"; 11], vec!["Passed 0/11"]].concat(), "{}", database.url);
     }
 }
 

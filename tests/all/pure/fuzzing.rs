@@ -1,43 +1,24 @@
 //! Damaged input is refused or read, and never a panic.
 
 use std::collections::BTreeMap;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use assay::formats::yaml::Node;
 use assay::import::Importer;
-use assay::warehouse::Pool;
+use assay::warehouse::{Limit, Pool};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use tokio_util::sync::CancellationToken;
 
 use crate::support::{block_on, repository, seeded};
 
-const URL_STARTS: &[&str] =
-    &["postgres://", "mysql://", "trino://", "snowflake://", "redshift://", "s3://", "file://", "sqlite:", ""];
-const URL_PIECES: &[&str] = &[
-    "u:walrus@",
-    "h",
-    ":",
-    "99999",
-    "/",
-    "?",
-    "&",
-    "=",
-    "%",
-    "%ff",
-    "é",
-    "[",
-    "]",
-    "#",
-    "@",
-    " ",
-    "\0",
-    "sslmode=",
-    "host=",
-    "accessToken=walrus",
-    "privateKeyFile=",
-    "endpoint=",
-    "dateOrder=",
-    "ssl=",
-];
+const SCHEMES: &[&str] = &["postgres", "mysql", "trino", "snowflake", "redshift", "s3", "file", "other"];
+const CHARACTERS: &str = "h : / ? & = % %ff %00 é [ ] # @ \0 \n";
+/// None of them moves a connection to another host or port.
+const PARAMETERS: &str = "?sslmode= ?ssl= ?accessToken=walrus ?password=walrus &password=walrus ?privateKeyFile= \
+    ?sslrootcert= ?dateOrder= ?region= ?options= ?charset=";
 const DAMAGE: &[&str] = &[
     "",
     "null",
@@ -45,6 +26,7 @@ const DAMAGE: &[&str] = &[
     "{}",
     "-1",
     "1e999",
+    "1e9223372036854775808",
     "0",
     "é",
     "(",
@@ -59,15 +41,34 @@ const DAMAGE: &[&str] = &[
     "--",
 ];
 
+/// The address of a server that hangs up.
+static SERVER: LazyLock<SocketAddr> = LazyLock::new(|| {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    address
+});
+
+fn pieces(lists: &[&'static str]) -> impl Strategy<Value = String> + use<> {
+    let all = Vec::from_iter(lists.iter().flat_map(|list| list.split(' ')));
+    prop::collection::vec(select(all), 0..4).prop_map(|pieces| pieces.concat())
+}
+
 proptest! {
     #![proptest_config(seeded(2000))]
 
-    /// A pool connects only when it is used.
+    /// The user and the start of the password also spell the server's address. Only the engines on sqlx connect
+    /// before a statement is sent.
     #[test]
-    fn a_url_is_taken_or_refused_without_its_password(start in select(URL_STARTS), pieces in prop::collection::vec(select(URL_PIECES), 0..7)) {
-        let url = format!("{start}u:walrus@{}", pieces[..].concat().replace("u:walrus@", "").replace("=walrus", "=x"));
-        let refusal = block_on(async { Pool::new(&url.clone().into(), chrono_tz::UTC, 1, false).err() });
-        prop_assert!(refusal.is_none_or(|refusal| !refusal.to_string().contains("walrus")), "{url}");
+    fn a_url_is_taken_or_refused_without_its_password(scheme in select(SCHEMES), password in pieces(&[CHARACTERS]), rest in pieces(&[CHARACTERS, PARAMETERS])) {
+        let url = format!("{scheme}://{0}{password}walrus@{0}/{rest}", *SERVER);
+        prop_assume!(url::Url::parse(&url).ok().is_none_or(|url| url.host_str() == Some("127.0.0.1") && url.port() == Some(SERVER.port())));
+        let refusal = block_on(async {
+            let pool = Pool::new(&url.clone().into(), chrono_tz::UTC, 1, false).map_err(|cause| cause.to_string())?;
+            let limit = Limit::new(Duration::from_secs(60), &CancellationToken::new());
+            pool.lease(&limit).await.map(drop).map_err(|cause| cause.to_string())
+        });
+        prop_assert!(refusal.as_ref().err().is_none_or(|cause| !cause.contains("walrus")), "{url}: {refusal:?}");
     }
 }
 
