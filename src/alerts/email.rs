@@ -113,9 +113,10 @@ impl Channel for Email {
                 .map_err(|cause| Attempt::Refused(format!("the mail cannot be written: {cause}")))?;
             let mut sent = Ok(());
             for address in guard.resolve(&self.host, self.port, self.security != Security::None).await? {
-                sent = self.send_to(address, &mail, guard).await;
-                if !matches!(sent, Err(Attempt::Unavailable(..))) {
-                    break;
+                match self.send_to(address, &mail, guard).await {
+                    // A later address may only be of a family that has no route from here.
+                    Err(failure @ Attempt::Unavailable(..)) => sent = sent.and(Err(failure)),
+                    settled => return settled,
                 }
             }
             sent

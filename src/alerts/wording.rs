@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use chrono::SecondsFormat;
 use url::Url;
 
-use crate::api::Severity;
+use crate::api::{Kind, Severity};
 use crate::rules::counted;
 use crate::store::{Alert, AlertState, Message};
 
@@ -37,7 +37,8 @@ fn standing(alert: &Alert) -> &'static str {
 
 /// Such as `Failed: TableValidations/orders freshness ordered_at on public.orders`.
 pub fn headline(alert: &Alert) -> String {
-    let is_one_of_many = alert.resource.starts_with("TableValidations/") && alert.topic.starts_with(char::is_lowercase);
+    let is_one_of_many = matches!(Kind::of_resource(&alert.resource), Some((Kind::TableValidations, _)))
+        && alert.topic.starts_with(char::is_lowercase);
     let check = if is_one_of_many { format!(" {}", alert.topic) } else { String::new() };
     let table = alert.table.as_ref().map(|table| format!(" on {table}")).unwrap_or_default();
     clip(&format!("{}: {}{check}{table}", standing(alert), alert.resource), MAX_FACT_CHARACTERS)

@@ -32,7 +32,7 @@ pub struct LoadSummary {
     pub finished_at: DateTime<Utc>,
     #[serde(flatten)]
     pub totals: LoadTotals,
-    /// Why it failed, in which case it loaded nothing.
+    /// Why it failed. It then loaded nothing, unless this says otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The result of each foreign_key check.

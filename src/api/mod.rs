@@ -46,3 +46,9 @@ pub const API_VERSION: &str = "assay.dev/v1alpha1";
 
 /// A new value of this annotation starts a run.
 pub const RUN_REQUESTED: &str = "assay.dev/run-requested";
+
+/// A new value for [`RUN_REQUESTED`], and the merge patch that sets it.
+pub fn run_request(now: chrono::DateTime<chrono::Utc>) -> (String, serde_json::Value) {
+    let request = now.to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
+    (request.clone(), serde_json::json!({"metadata": {"annotations": {RUN_REQUESTED: request}}}))
+}

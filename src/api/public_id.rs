@@ -13,8 +13,3 @@ pub fn public_id(parts: [&str; 3]) -> i64 {
         bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     ((hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BITS)) as i64
 }
-
-/// A table is the same with and without the schema `public`.
-pub fn container_id(namespace: &str, warehouse: &str, table: &str) -> i64 {
-    public_id([namespace, warehouse, table.strip_prefix("public.").unwrap_or(table)])
-}

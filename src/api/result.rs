@@ -16,6 +16,14 @@ pub enum Kind {
     TableValidations,
 }
 
+impl Kind {
+    /// Reads such as `QualityCheck/name`.
+    pub fn of_resource(resource: &str) -> Option<(Self, &str)> {
+        let (kind, name) = resource.split_once('/')?;
+        Some((serde_json::from_value(kind.into()).ok()?, name))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Outcome {
     Failed,
@@ -69,7 +77,7 @@ pub struct CheckResult {
     pub observed: Option<serde_json::Number>,
     /// What was found, in one sentence. It holds no row value.
     pub message: String,
-    /// SQL that shows the failing rows.
+    /// SQL that shows the failing rows, unless it is over 20,000 bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing_rows_query: Option<String>,
     /// When the operator recorded the result.

@@ -53,6 +53,23 @@ impl CheckStatus {
         self.conditions.iter().find(|condition| condition.type_ == kind)
     }
 
+    /// The reason and the message of Passing. What is said of an earlier spec, or past its time, is no verdict.
+    pub fn verdict(&self, generation: i64, now: DateTime<Utc>) -> (&str, &str) {
+        match self.condition(PASSING).filter(|_| self.observed_generation == generation) {
+            None => ("Pending", "the operator has not seen this spec"),
+            Some(passing) if passing.reason != "Overdue" && self.valid_until.is_some_and(|limit| limit < now) => {
+                ("Overdue", "the verdict is past its time")
+            }
+            Some(passing) => (&passing.reason, &passing.message),
+        }
+    }
+
+    /// The reason and the message of Ready, if this spec is refused.
+    pub fn refusal(&self, generation: i64) -> Option<(&str, &str)> {
+        let ready = self.condition(READY).filter(|_| self.observed_generation == generation)?;
+        (ready.status == "False").then_some((&ready.reason, &ready.message))
+    }
+
     pub fn has_verdict_for(&self, generation: i64) -> bool {
         let mut current = self.conditions.iter().filter(|condition| condition.observed_generation == Some(generation));
         current.any(|condition| condition.type_ == PASSING && condition.status != "Unknown")

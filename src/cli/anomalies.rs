@@ -78,7 +78,8 @@ pub async fn run(args: Args) -> Result<Exit, Error> {
                 call(&link, &format!("?status={status:?}&namespace={namespace}&size={PAGE_SIZE}&page={page}"), None)
                     .await?;
             let items = listed["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
-            let is_last = items.len() < PAGE_SIZE;
+            // A page lacks the anomalies of a resource that was just deleted.
+            let is_last = listed["total"].as_u64().is_none_or(|total| (page * PAGE_SIZE) as u64 >= total);
             anomalies.extend(items);
             if is_last {
                 break;

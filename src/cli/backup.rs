@@ -72,12 +72,18 @@ pub async fn restore(RestoreArgs { store, file, replace }: RestoreArgs) -> Resul
     let folder = TempDir::new()?;
     let path = folder.path().join("store.db");
     let mut copy = File::create(&path)?;
-    let copied = match file == Path::new("-") {
-        true => io::copy(&mut io::stdin(), &mut copy),
-        false => File::open(&file).and_then(|mut file| io::copy(&mut file, &mut copy)),
-    };
+    let from = Some(file.clone()).filter(|file| file != "-");
+    if from.is_none() && io::stdin().is_terminal() {
+        return Err(Error::Usage("name a backup, or redirect the input".into()));
+    }
+    // On another thread, so that a signal is heard.
+    let copied = tokio::task::spawn_blocking(move || match from {
+        Some(file) => io::copy(&mut File::open(file)?, &mut copy),
+        None => io::copy(&mut io::stdin(), &mut copy),
+    });
+    let copied = copied.await.map_err(io::Error::from).flatten();
     copied.map_err(|cause| Error::Usage(format!("cannot read {}: {cause}", file.display())))?;
-    drop(copy);
+
     let opened = async {
         let unmigrated = Store::connect(&url_of(&path)).await?;
         unmigrated.version().await?;
@@ -94,7 +100,7 @@ pub async fn restore(RestoreArgs { store, file, replace }: RestoreArgs) -> Resul
     Ok(Exit::Success)
 }
 
-fn url_of(path: &Path) -> SecretString {
+pub(super) fn url_of(path: &Path) -> SecretString {
     format!("sqlite:{}?mode=rwc", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)).into()
 }
 

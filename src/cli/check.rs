@@ -5,7 +5,6 @@ use std::pin::pin;
 
 use futures::StreamExt;
 use futures::future::OptionFuture;
-use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
 use super::running::{self, exit_for, progress_bar};
 use super::targets::{self, Target};
@@ -85,8 +84,7 @@ struct Scan {
 }
 
 async fn open_store(path: &Path) -> Result<Store, Error> {
-    let escaped = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let opened = Store::open(&format!("sqlite:{escaped}?mode=rwc").into()).await;
+    let opened = Store::open(&super::backup::url_of(path)).await;
     opened.map_err(|cause| Error::Usage(format!("--store {}: {cause}", path.display())))
 }
 

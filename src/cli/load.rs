@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::cluster::{self, Cluster};
 use super::running::{self, exit_for, progress_bar};
-use super::{Error, Exit, manifests, print, targets};
+use super::{Error, Exit, manifests, print, targets, until_signalled};
 use crate::api::{Kind, LoadSummary, LoadTotals, TableValidations, Warehouse};
 use crate::formats::Format;
 use crate::formats::notation::{DateOrder, DecimalMark, Notation};
@@ -58,28 +58,40 @@ struct Destination {
     origin: Option<(Cluster, TableValidations)>,
 }
 
-pub async fn run(args: Args, stop: CancellationToken) -> Result<Exit, Error> {
-    let source = source(&args)?;
-    let destination =
-        stop.run_until_cancelled(destination(&args)).await.ok_or_else(|| Error::Fatal("stopped by a signal".into()))?;
-    let Destination { config, warehouse, url, origin } = destination?;
+pub fn run(args: Args) -> Result<Exit, Error> {
+    // Before signals are caught, since reading standard input cannot be interrupted.
+    let (source, given) = (source(&args)?, (!args.paths.is_empty()).then(|| in_files(&args)).transpose()?);
+    until_signalled(async |stop| {
+        let destination = match given {
+            Some(destination) => destination,
+            None => stop.run_until_cancelled(in_cluster(&args)).await.ok_or_else(Error::stopped)??,
+        };
+        load(&args, &source, destination, stop).await
+    })?
+}
+
+async fn load(args: &Args, source: &Source, destination: Destination, stop: CancellationToken) -> Result<Exit, Error> {
+    let Destination { config, warehouse, url, origin } = destination;
     if !warehouse.writable {
         return Err(Error::Usage(format!("a load needs `access: ReadWrite` on the Warehouse \"{}\"", warehouse.name)));
     }
     let scanner = running::scanner(&warehouse, &url, args.running.now(), 0, true, &stop)?;
     let (suite, progress) = (config.load_suite(), progress_bar(0, "{spinner} {human_pos} rows read, {elapsed}"));
-    let loaded = scanner.load(&suite, &source, &|rows| progress.set_position(rows.unsigned_abs())).await;
+    let loaded = scanner.load(&suite, source, &|rows| progress.set_position(rows.unsigned_abs())).await;
     scanner.pool.close().await;
     progress.finish_and_clear();
 
+    let failed = |totals, cause: String| (totals, Report::of_error(&suite, &cause, None).findings, Some(cause));
     let (totals, findings, error) = match loaded {
         Ok((totals, findings)) => (totals, findings, None),
         Err(LoadError::Unfit(cause)) => return Err(Error::Usage(cause)),
-        Err(LoadError::Failed(cause)) => {
-            (LoadTotals::default(), Report::of_error(&suite, &cause, None).findings, Some(cause))
-        }
+        Err(LoadError::Failed(cause)) => failed(LoadTotals::default(), cause),
+        Err(LoadError::Partial(totals, cause)) => failed(totals, cause),
     };
-    print(args.running.output.render(&findings, Some(totals))?)?;
+    // From here on a failure leaves the exit code alone: a pipeline that tried again would load the rows twice.
+    if let Err(error) = args.running.output.render(&findings, Some(totals)).and_then(print) {
+        tracing::warn!("the load's report could not be printed ({totals}): {error}");
+    }
     if let Some((cluster, object)) = origin {
         report(&cluster, &object, totals, &findings, error.clone()).await;
     }
@@ -103,26 +115,23 @@ fn source(args: &Args) -> Result<Source, Error> {
     })
 }
 
-async fn destination(args: &Args) -> Result<Destination, Error> {
-    if !args.paths.is_empty() {
-        let manifests = manifests::read(&args.paths)?;
-        let is_in_scope = |namespace: &Option<String>| {
-            namespace.iter().zip(&args.cluster.namespace).all(|(own, wanted)| own == wanted)
-        };
-        let wanted = manifests.configs.iter().filter(|it| {
-            it.object.kind == Kind::TableValidations && it.object.name == args.into && is_in_scope(&it.namespace)
-        });
-        let (config, count) = (wanted.clone().next(), wanted.count());
-        let Some(config) = config.filter(|_| count == 1) else {
-            let hint = if count == 0 { "" } else { "; pick one with --namespace" };
-            return Err(Error::Usage(format!(
-                "the manifests have {count} TableValidations named \"{}\"{hint}",
-                args.into
-            )));
-        };
-        let (warehouse, url) = targets::warehouse_of(config, &manifests, &args.running.url)?;
-        return Ok(Destination { config: config.object.clone(), warehouse, url, origin: None });
-    }
+fn in_files(args: &Args) -> Result<Destination, Error> {
+    let manifests = manifests::read(&args.paths)?;
+    let is_in_scope =
+        |namespace: &Option<String>| namespace.iter().zip(&args.cluster.namespace).all(|(own, wanted)| own == wanted);
+    let wanted = manifests.configs.iter().filter(|it| {
+        it.object.kind == Kind::TableValidations && it.object.name == args.into && is_in_scope(&it.namespace)
+    });
+    let (config, count) = (wanted.clone().next(), wanted.count());
+    let Some(config) = config.filter(|_| count == 1) else {
+        let hint = if count == 0 { "" } else { "; pick one with --namespace" };
+        return Err(Error::Usage(format!("the manifests have {count} TableValidations named \"{}\"{hint}", args.into)));
+    };
+    let (warehouse, url) = targets::warehouse_of(config, &manifests, &args.running.url)?;
+    Ok(Destination { config: config.object.clone(), warehouse, url, origin: None })
+}
+
+async fn in_cluster(args: &Args) -> Result<Destination, Error> {
     let cluster = Cluster::connect(&args.cluster).await?;
     let invalid = |kind: &str, cause: &dyn std::error::Error| Error::Usage(format!("the {kind} is not valid: {cause}"));
     let object: TableValidations = cluster.get(&args.into).await?;
@@ -136,7 +145,6 @@ async fn destination(args: &Args) -> Result<Destination, Error> {
     Ok(Destination { config, warehouse, url, origin: Some((cluster, object)) })
 }
 
-/// A failure here leaves the exit code alone: a pipeline that tried again would load the rows twice.
 async fn report(
     cluster: &Cluster,
     object: &TableValidations,

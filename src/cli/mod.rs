@@ -99,6 +99,10 @@ enum Error {
 }
 
 impl Error {
+    fn stopped() -> Self {
+        Self::Fatal("stopped by a signal".into())
+    }
+
     fn fatal(doing: &str, cause: &dyn std::error::Error) -> Self {
         Self::Fatal(format!("cannot {doing}: {}", with_causes(cause)))
     }
@@ -126,7 +130,7 @@ fn run(command: Command) -> Result<Exit, Error> {
     match command {
         Command::Check(args) => check::run(args),
         Command::Validate(args) => validate::run(&args),
-        Command::Load(args) => until_signalled(|stop| load::run(*args, stop))?,
+        Command::Load(args) => load::run(*args),
         Command::Init(args) => until_signalled(|stop| init::run(args, stop))?,
         Command::Import(args) => import::run(&args),
         Command::Status(args) => interruptibly(status::run(args)),
@@ -149,7 +153,7 @@ fn run(command: Command) -> Result<Exit, Error> {
 
 /// Runs `work` to its end. A signal only asks it to stop, so that it can cancel its statements first.
 fn until_signalled<F: Future>(work: impl FnOnce(CancellationToken) -> F) -> io::Result<F::Output> {
-    // The warehouse does the work, so one thread is enough.
+    // Every command mostly waits, for a warehouse or for the API server.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let done = runtime.block_on(async {
         let stop = CancellationToken::new();
@@ -166,8 +170,7 @@ fn until_signalled<F: Future>(work: impl FnOnce(CancellationToken) -> F) -> io::
 
 /// For work that leaves nothing to cancel.
 fn interruptibly(work: impl Future<Output = Result<Exit, Error>>) -> Result<Exit, Error> {
-    until_signalled(async |stop| stop.run_until_cancelled(work).await)?
-        .unwrap_or(Err(Error::Fatal("stopped by a signal".into())))
+    until_signalled(async |stop| stop.run_until_cancelled(work).await)?.unwrap_or(Err(Error::stopped()))
 }
 
 /// Libraries stay quiet unless ASSAY_LOG asks for them, since they log URLs and statements.

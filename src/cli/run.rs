@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chrono::{SecondsFormat, Utc};
+use chrono::Utc;
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::cluster::{self, Cluster};
@@ -15,7 +15,7 @@ use super::output::Format;
 use super::running::{exit_for, progress_bar};
 use super::selection::{self, Selected};
 use super::{Error, Exit, print};
-use crate::api::{Kind, Outcome, PASSING, QualityCheck, READY, RUN_REQUESTED, STALLED, TableValidations};
+use crate::api::{Kind, Outcome, PASSING, QualityCheck, READY, STALLED, TableValidations, run_request};
 use crate::suite::Finding;
 
 #[derive(clap::Args)]
@@ -50,8 +50,8 @@ pub async fn run(args: Args) -> Result<Exit, Error> {
     if selected.is_empty() {
         return Err(args.selection.nothing(&cluster, "active check"));
     }
-    let request = Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true);
-    stream::iter(&selected).map(|it| ask(it, &request, &cluster)).buffer_unordered(16).try_collect::<()>().await?;
+    let (request, patch) = run_request(Utc::now());
+    stream::iter(&selected).map(|it| ask(it, &patch, &cluster)).buffer_unordered(16).try_collect::<()>().await?;
     if !args.wait {
         return print(String::from_iter(selected.iter().map(|it| format!("{} requested\n", it.label()))))
             .map(|()| Exit::Success);
@@ -60,7 +60,7 @@ pub async fn run(args: Args) -> Result<Exit, Error> {
     print(args.output.render(&findings, None)?).map(|()| exit_for(&findings))
 }
 
-async fn ask(it: &Selected, request: &str, cluster: &Cluster) -> Result<(), Error> {
+async fn ask(it: &Selected, patch: &Value, cluster: &Cluster) -> Result<(), Error> {
     let kind = if it.kind == Kind::QualityCheck {
         ApiResource::erase::<QualityCheck>(&())
     } else {
@@ -68,9 +68,8 @@ async fn ask(it: &Selected, request: &str, cluster: &Cluster) -> Result<(), Erro
     };
     // Flux undoes what a manager called kubectl has set.
     let params = PatchParams { field_manager: Some("assay-run".into()), ..PatchParams::default() };
-    let patch = Patch::Merge(json!({"metadata": {"annotations": {RUN_REQUESTED: request}}}));
     let api = Api::<DynamicObject>::namespaced_with(cluster.client.clone(), &it.namespace, &kind);
-    api.patch(&it.name, &params, &patch)
+    api.patch(&it.name, &params, &Patch::Merge(patch))
         .await
         .map(drop)
         .map_err(|error| cluster::failure(&format!("ask for a run of {}", it.label()), &error))

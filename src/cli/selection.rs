@@ -1,15 +1,16 @@
 //! The QualityChecks and TableValidations of a cluster that a command is about.
 
+use kube::Api;
 use kube::api::ListParams;
 use kube::core::object::HasStatus;
-use kube::{Api, Client};
 use serde_json::json;
 
 use super::Error;
 use super::cluster::{self, Cluster};
-use crate::api::{CheckStatus, Kind, QualityCheck, RUN_REQUESTED, TableValidations};
+use crate::api::{CheckStatus, Kind, QualityCheck, QualityCheckTemplate, RUN_REQUESTED, TableValidations};
 use crate::controller::{Observed, Watched};
 use crate::rules::TableName;
+use crate::suite::Checks;
 
 #[derive(clap::Args)]
 #[group(id = "selection")]
@@ -82,13 +83,16 @@ impl Args {
     }
 
     pub async fn list(&self, cluster: &Cluster) -> Result<Vec<Selected>, Error> {
-        let namespace = Some(&*cluster.namespace).filter(|_| !self.all_namespaces);
-        let checks = self.of_kind::<QualityCheck>(Kind::QualityCheck, &cluster.client, namespace);
-        let (mut found, tables) = futures::try_join!(
-            checks,
-            self.of_kind::<TableValidations>(Kind::TableValidations, &cluster.client, namespace)
+        let labelled = self.selector.as_deref();
+        let (checks, tables) = futures::try_join!(
+            self.all::<QualityCheck>(cluster, labelled),
+            self.all::<TableValidations>(cluster, labelled)
         )?;
-        found.extend(tables);
+        let templates = if self.tag.is_empty() { Vec::new() } else { self.all(cluster, None).await? };
+        let checks = checks.into_iter().filter(|check| self.tag.is_empty() || self.has_tag(check, &templates));
+        let mut found = Vec::from_iter(checks.filter_map(|check| self.chosen(Kind::QualityCheck, check)));
+        let tables = tables.into_iter().filter(|_| self.tag.is_empty());
+        found.extend(tables.filter_map(|table| self.chosen(Kind::TableValidations, table)));
         found.sort_by(|a, b| (&a.namespace, &a.table).cmp(&(&b.namespace, &b.table)));
         Ok(found)
     }
@@ -101,24 +105,32 @@ impl Args {
         if self.all_namespaces { String::new() } else { format!(" in the namespace {}", cluster.namespace) }
     }
 
-    async fn of_kind<K>(&self, kind: Kind, client: &Client, namespace: Option<&str>) -> Result<Vec<Selected>, Error>
-    where
-        K: Watched + HasStatus<Status = CheckStatus>,
-    {
-        let api: Api<Observed<K>> =
-            namespace.map_or_else(|| Api::all(client.clone()), |name| Api::namespaced(client.clone(), name));
+    async fn all<K: Watched>(&self, cluster: &Cluster, labels: Option<&str>) -> Result<Vec<Observed<K>>, Error> {
+        let api: Api<Observed<K>> = match self.all_namespaces {
+            true => Api::all(cluster.client.clone()),
+            false => Api::namespaced(cluster.client.clone(), &cluster.namespace),
+        };
         let mut params =
-            ListParams { label_selector: self.selector.clone(), limit: Some(500), ..ListParams::default() };
+            ListParams { label_selector: labels.map(String::from), limit: Some(500), ..ListParams::default() };
         let mut found = Vec::new();
         loop {
-            let page =
-                api.list(&params).await.map_err(|error| cluster::failure(&format!("list the {kind}"), &error))?;
-            found.extend(page.items.into_iter().filter_map(|object| self.chosen(kind, object)));
+            let page = api
+                .list(&params)
+                .await
+                .map_err(|error| cluster::failure(&format!("list the {}", K::kind(&())), &error))?;
+            found.extend(page.items);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(found);
             }
         }
+    }
+
+    fn has_tag(&self, check: &Observed<QualityCheck>, templates: &[Observed<QualityCheckTemplate>]) -> bool {
+        let Ok(spec) = &check.spec else { return false };
+        let template =
+            templates.iter().find(|it| it.namespace() == check.namespace() && spec.template() == Some(it.name()));
+        spec.tags_with(template.and_then(|it| it.spec.as_ref().ok())).iter().any(|tag| self.tag.contains(tag))
     }
 
     fn chosen<K: Watched + HasStatus<Status = CheckStatus>>(
@@ -138,12 +150,10 @@ impl Args {
             is_inactive: spec["suspend"] == true || spec["state"].as_str().is_some_and(|state| state != "Active"),
             status: object.status,
         };
-        let (table, tags) = (selected.table.parse::<TableName>().ok(), spec["tags"].as_array());
+        let table = selected.table.parse::<TableName>().ok();
         let is_chosen = (self.names.is_empty() || self.names(&selected))
             && (self.table.is_empty()
-                || self.table.iter().any(|wanted| table.as_ref().is_some_and(|own| own.may_be(wanted))))
-            && (self.tag.is_empty()
-                || self.tag.iter().any(|tag| tags.is_some_and(|own| own.contains(&tag.as_str().into()))));
+                || self.table.iter().any(|wanted| table.as_ref().is_some_and(|own| own.may_be(wanted))));
         is_chosen.then_some(selected)
     }
 }

@@ -7,7 +7,6 @@ use super::cluster::Cluster;
 use super::output::listing::{Item, Listing};
 use super::selection::{self, Selected};
 use super::{Error, Exit};
-use crate::api::{PASSING, READY};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,17 +28,9 @@ pub async fn run(args: Args) -> Result<Exit, Error> {
     args.output.print(&header, 1, &items, args.selection.all_namespaces).map(|()| Exit::Success)
 }
 
-/// What a status says of an earlier spec, or past its time, is no verdict.
 fn item(it: &Selected) -> Item {
-    let refused = it.status.condition(READY).filter(|ready| ready.status == "False");
     let (verdict, message) =
-        match refused.or(it.status.condition(PASSING)).filter(|_| it.status.observed_generation == it.generation) {
-            None => ("Pending", "the operator has not seen this spec"),
-            Some(_) if refused.is_none() && it.status.valid_until.is_some_and(|limit| limit < Utc::now()) => {
-                ("Overdue", "the verdict is past its time")
-            }
-            Some(condition) => (&*condition.reason, &*condition.message),
-        };
+        it.status.refusal(it.generation).unwrap_or_else(|| it.status.verdict(it.generation, Utc::now()));
     let time = |at: Option<chrono::DateTime<Utc>>| at.map_or("-".into(), |at| at.format("%F %RZ").to_string());
     let last_run = time(it.status.last_run.as_ref().map(|run| run.finished_at));
     Item {

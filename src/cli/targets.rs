@@ -1,6 +1,7 @@
 //! Sorts manifests by Warehouse and table, and finds the URL of each Warehouse.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use secrecy::SecretString;
 
@@ -23,8 +24,13 @@ type Place<'a> = (Option<&'a str>, &'a str);
 
 pub fn resolve(manifests: &Manifests, urls: &[String]) -> Result<Vec<Target>, Error> {
     let mut groups: BTreeMap<Place, Vec<&Config>> = BTreeMap::new();
+    let mut places = BTreeMap::new();
     for config in &manifests.configs {
-        groups.entry(place_of(config, manifests)?).or_default().push(&config.object);
+        let place = match places.entry((&config.namespace, &config.object.warehouse)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(place_of(config, manifests)?),
+        };
+        groups.entry(place).or_default().push(&config.object);
     }
     if groups.is_empty() {
         return Err(Error::Usage("found no QualityCheck or TableValidations to check".into()));

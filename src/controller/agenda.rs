@@ -26,13 +26,30 @@ pub struct Agenda {
     running: HashSet<Key>,
     timers: BTreeSet<(Instant, Key)>,
     timer_of: HashMap<Key, Instant>,
+    /// The versions that reconciles wrote, until the watch shows them or there is another reason to look.
+    written: HashMap<Key, String>,
 }
 
 impl Agenda {
     pub fn add(&mut self, key: Key, lane: Lane) {
+        self.written.remove(&key);
         if self.waiting.get(&key).is_none_or(|before| lane < *before) {
             self.waiting.insert(key.clone(), lane);
             self.enqueue(key, lane);
+        }
+    }
+
+    /// For what the watch shows. A reconcile's own write calls for no other.
+    pub fn see(&mut self, key: Key, lane: Lane, version: &str) {
+        if self.written.remove(&key).is_none_or(|own| own != version) {
+            self.add(key, lane);
+        }
+    }
+
+    /// A reconcile that already waits may get the version before this one, and then relies on the watch.
+    pub fn wrote(&mut self, key: Key, version: String) {
+        if !self.waiting.contains_key(&key) {
+            self.written.insert(key, version);
         }
     }
 

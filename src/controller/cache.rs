@@ -139,7 +139,11 @@ impl<K: Watched> Feed<K> {
             return;
         }
         match event {
-            watcher::Event::Apply(object) => cache.nudge(object.namespace(), object.name()),
+            watcher::Event::Apply(object) => {
+                let version = object.metadata.resource_version.as_deref().unwrap_or_default();
+                cache.agenda().see(object.key(), object.lane(), version);
+                cache.has_work.notify_one();
+            }
             watcher::Event::Delete(object) => {
                 cache.nudge(object.namespace(), object.name());
                 operator.deletions.notify_one();

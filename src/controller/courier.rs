@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Error, Operator, channels, silences};
 use crate::alerts::Router;
+use crate::api::{Kind, public_id};
 use crate::store::{Attempt, ChannelRef, StoreError};
 
 /// Timers do not follow a wall clock that jumps, so no wait is long.
@@ -124,10 +125,8 @@ async fn deliver(at: ChannelRef, operator: Arc<Operator>) -> Option<(DateTime<Ut
 async fn try_deliver(at: &ChannelRef, operator: &Operator) -> Result<Option<(DateTime<Utc>, usize)>, Error> {
     let Some(mut outgoing) = operator.store.next_message(at, Utc::now()).await? else { return Ok(None) };
     for alert in &mut outgoing.message.alerts {
-        let check =
-            alert.resource.split_once('/').filter(|(kind, _)| matches!(*kind, "QualityCheck" | "TableValidations"));
-        let page = check.map_or("/".into(), |(kind, name)| {
-            format!("/checks/{}", crate::api::public_id([kind, &at.namespace, name]))
+        let page = Kind::of_resource(&alert.resource).map_or("/".into(), |(kind, name)| {
+            format!("/checks/{}", public_id([&kind.to_string(), &at.namespace, name]))
         });
         alert.url = operator.settings.dashboard_url.as_ref().and_then(|base| base.join(&page).ok()).map(String::from);
     }

@@ -8,7 +8,7 @@ use futures::{StreamExt, future};
 use tokio_util::sync::CancellationToken;
 
 use super::agenda::Key;
-use super::cache::{Cache, Feed};
+use super::cache::Feed;
 use super::observed::{Observed, Watched};
 use super::{Operator, Reconciled};
 
@@ -17,11 +17,12 @@ const CONCURRENCY: usize = 16;
 
 /// Watches and reconciles until `stop`, and then lets the reconciles in progress finish.
 pub(super) async fn drive<K: Watched>(
-    (cache, feeds): (&Cache<K>, Vec<Feed<K>>),
+    feeds: Vec<Feed<K>>,
     reconcile: impl AsyncFn(&Observed<K>, &Operator) -> Reconciled,
     operator: &Operator,
     stop: &CancellationToken,
 ) {
+    let cache = K::cache(operator);
     // What fails for one object is the store or the API server, and so fails for all.
     let (failures, reconcile) = (&AtomicU32::new(0), &reconcile);
     let attempt = async |key: Key| {

@@ -157,12 +157,12 @@ impl Operator {
             let working = async {
                 tokio::join!(
                     courier::run(&this, &stop),
-                    driver::drive((&this.channels, channel_feeds), channels::reconcile, &this, &stop),
-                    driver::drive((&this.templates, template_feeds), templates::reconcile, &this, &stop),
-                    driver::drive((&this.silences, silence_feeds), silences::reconcile, &this, &stop),
-                    driver::drive((&this.warehouses, warehouse_feeds), warehouses::reconcile, &this, &stop),
-                    driver::drive((&this.checks, check_feeds), checks::reconcile, &this, &stop),
-                    driver::drive((&this.validations, validation_feeds), checks::reconcile, &this, &stop),
+                    driver::drive(channel_feeds, channels::reconcile, &this, &stop),
+                    driver::drive(template_feeds, templates::reconcile, &this, &stop),
+                    driver::drive(silence_feeds, silences::reconcile, &this, &stop),
+                    driver::drive(warehouse_feeds, warehouses::reconcile, &this, &stop),
+                    driver::drive(check_feeds, checks::reconcile, &this, &stop),
+                    driver::drive(validation_feeds, checks::reconcile, &this, &stop),
                     stop.run_until_cancelled(janitor::run(&this)),
                     stop.run_until_cancelled(syncing),
                 )

@@ -1,6 +1,7 @@
 //! Finds the objects that a change elsewhere concerns, and has them reconciled.
 
 use super::Operator;
+use crate::api::Kind;
 use crate::store::{ChannelRef, WarehouseRef};
 use crate::suite::Checks;
 
@@ -18,20 +19,21 @@ impl Operator {
 
     /// `resource` is such as `QualityCheck/name`.
     pub(super) fn nudge(&self, namespace: &str, resource: &str) {
-        match resource.split_once('/') {
-            Some(("QualityCheck", name)) => self.checks.nudge(namespace, name),
-            Some(("TableValidations", name)) => self.validations.nudge(namespace, name),
-            Some(("Warehouse", name)) => self.warehouses.nudge(namespace, name),
+        match (Kind::of_resource(resource), resource.strip_prefix("Warehouse/")) {
+            (Some((Kind::QualityCheck, name)), _) => self.checks.nudge(namespace, name),
+            (Some((Kind::TableValidations, name)), _) => self.validations.nudge(namespace, name),
+            (_, Some(name)) => self.warehouses.nudge(namespace, name),
             _ => {}
         }
     }
 
     pub(super) fn exists(&self, namespace: &str, resource: &str) -> bool {
-        match resource.split_once('/') {
-            Some(("QualityCheck", name)) => self.checks.get(namespace, name).is_some(),
-            Some(("TableValidations", name)) => self.validations.get(namespace, name).is_some(),
-            Some(("Warehouse", name)) => self.warehouses.get(namespace, name).is_some(),
-            _ => false,
+        match Kind::of_resource(resource) {
+            Some((Kind::QualityCheck, name)) => self.checks.get(namespace, name).is_some(),
+            Some((Kind::TableValidations, name)) => self.validations.get(namespace, name).is_some(),
+            None => {
+                resource.strip_prefix("Warehouse/").is_some_and(|name| self.warehouses.get(namespace, name).is_some())
+            }
         }
     }
 

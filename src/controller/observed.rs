@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::agenda::Lane;
+use super::agenda::{Key, Lane};
 use super::conditions::Refusal;
+use super::{Cache, Operator};
 use crate::api::RUN_REQUESTED;
 use crate::suite::Checks;
 
@@ -31,6 +32,8 @@ pub trait Watched:
         None
     }
 
+    fn cache(operator: &Operator) -> &Cache<Self>;
+
     fn observed_generation(status: &Self::Status) -> i64;
 
     fn handled_request(_: &Self::Status) -> Option<&str> {
@@ -39,9 +42,13 @@ pub trait Watched:
 }
 
 macro_rules! watched {
-    ($($kind:ident),+ => $more:tt) => { $(watched!(@one $kind $more);)+ };
-    (@one $kind:ident { $($more:item)* }) => {
+    ($($kind:ident in $cache:ident),+ => $more:tt) => { $(watched!(@one $kind $cache $more);)+ };
+    (@one $kind:ident $cache:ident { $($more:item)* }) => {
         impl Watched for crate::api::$kind {
+            fn cache(operator: &Operator) -> &Cache<Self> {
+                &operator.$cache
+            }
+
             fn observed_generation(status: &Self::Status) -> i64 {
                 status.observed_generation
             }
@@ -51,8 +58,8 @@ macro_rules! watched {
     };
 }
 
-watched!(Warehouse, AlertChannel, Silence, QualityCheckTemplate => {});
-watched!(QualityCheck, TableValidations => {
+watched!(Warehouse in warehouses, AlertChannel in channels, Silence in silences, QualityCheckTemplate in templates => {});
+watched!(QualityCheck in checks, TableValidations in validations => {
     fn table(spec: &Self::Spec) -> Option<&str> {
         Some(spec.place().1)
     }
@@ -98,6 +105,10 @@ impl<K: Watched> Observed<K> {
 
     pub fn readable_spec(&self) -> Result<&K::Spec, Refusal> {
         self.spec.as_ref().map_err(|cause| Refusal::InvalidSpec(cause.clone()))
+    }
+
+    pub(super) fn key(&self) -> Key {
+        (self.namespace().into(), self.name().into())
     }
 
     pub(super) fn table(&self) -> Option<&str> {

@@ -1,15 +1,29 @@
 //! The closing step of every reconcile: the status patch, and events for what changed.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::Resource;
 use kube::api::{Patch, PatchParams};
+use kube::core::Request;
 use kube::runtime::events::{Event, EventType};
-use kube::{Api, Resource};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::conditions::shortened;
 use super::observed::{Observed, Watched};
 use super::{Error, MANAGER, Operator};
 use crate::api::{ALERTS_DELIVERED, API_VERSION, STALLED};
+
+/// The one field of the API server's answer that is worth reading.
+#[derive(Deserialize)]
+struct Written {
+    metadata: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
+}
 
 impl Operator {
     /// Writes the status if it differs, with an event for each condition that has a new reason. Says if it did.
@@ -26,12 +40,14 @@ impl Operator {
         let patch = Patch::Apply(
             json!({"apiVersion": API_VERSION, "kind": K::kind(&()), "metadata": metadata, "status": status}),
         );
-        let api: Api<Observed<K>> = Api::namespaced(self.client.clone(), object.namespace());
-        match api.patch_status(object.name(), &PatchParams::apply(MANAGER).force(), &patch).await {
+        let objects = Request::new(K::url_path(&(), Some(object.namespace())));
+        let request = objects.patch_subresource("status", object.name(), &PatchParams::apply(MANAGER).force(), &patch);
+        let Written { metadata } = match self.client.request(request.map_err(kube::Error::BuildRequest)?).await {
             // The object has changed or gone since, and the watch will say so.
             Err(kube::Error::Api(refusal)) if matches!(refusal.code, 404 | 409) => return Ok(false),
             written => written?,
         };
+        K::cache(self).agenda().wrote(object.key(), metadata.resource_version);
 
         let before = conditions(&object.status);
         let is_news =

@@ -21,7 +21,10 @@ pub fn status(
     let lanes = record.map_or(&[][..], |record| &record.lanes);
     let verdicts = || lanes.iter().filter_map(|lane| lane.verdict.as_ref());
     let mut results: Vec<_> = verdicts().flat_map(|verdict| verdict.results.clone()).collect();
-    results.sort_by_key(|result| (result.outcome, result.severity));
+    // What decides an exit code must be among those that are kept.
+    results.sort_by_key(|result| {
+        (result.outcome != Outcome::Error && !result.failed_at(Severity::Error), result.outcome, result.severity)
+    });
 
     let (holds, reason, message) = match (record, refusal) {
         (Some(_), Some(Refusal::WarehouseNotFound(cause))) if !lanes.is_empty() => (None, "Error", cause.clone()),

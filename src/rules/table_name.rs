@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+const DEFAULT_SCHEMAS: [Option<&str>; 3] = [None, Some("public"), Some("main")];
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
     pub catalog: Option<String>,
@@ -71,12 +73,13 @@ impl fmt::Display for TableName {
 impl TableName {
     /// The names that are taken for this table when deciding who owns it: with and without a default schema.
     pub fn spellings(&self) -> [String; 3] {
-        const DEFAULT_SCHEMAS: [Option<&str>; 3] = [None, Some("public"), Some("main")];
+        DEFAULT_SCHEMAS.map(|schema| self.clone().with_default_schema(schema).to_string())
+    }
+
+    /// With `schema` in place of a default schema, or of none.
+    pub fn with_default_schema(self, schema: Option<&str>) -> Self {
         let is_default = self.catalog.is_none() && DEFAULT_SCHEMAS.contains(&self.schema.as_deref());
-        DEFAULT_SCHEMAS.map(|schema| match is_default {
-            true => Self { schema: schema.map(String::from), ..self.clone() }.to_string(),
-            false => self.to_string(),
-        })
+        if is_default { Self { schema: schema.map(String::from), ..self } } else { self }
     }
 
     /// Only the warehouse knows whether `orders` is `public.ORDERS`.

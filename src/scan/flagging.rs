@@ -88,9 +88,14 @@ impl Scanner {
                 let attempt = async {
                     let mut lease = self.pool.lease(limit).await?;
                     // A key that the engine refuses goes the usual way to its error, and spoils no other.
-                    for statement in std::mem::take(&mut keys) {
-                        keys.extend(lease.query(&statement.rehearsal(), limit).await.ok().map(|_| statement));
+                    let mut sound = Vec::new();
+                    for statement in &keys {
+                        match lease.query(&statement.rehearsal(), limit).await {
+                            Err(QueryError::Refused { .. } | QueryError::Unfit(_)) => {}
+                            answer => sound.push(answer.map(|_| statement.clone())?),
+                        }
                     }
+                    keys = sound;
                     let (columns, facts) = &**table;
                     let Some(dialect) = dialect.scratch() else {
                         let is_checked = |measure: &_| keys.iter().any(|statement| statement.takes(measure));

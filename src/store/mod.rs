@@ -113,6 +113,8 @@ impl Store {
             .ok_or(StoreError::Url)?;
         let pool = AnyPoolOptions::new()
             .max_connections(1)
+            // A file does not hang up.
+            .test_before_acquire(engine != EngineName::Sqlite)
             .acquire_timeout(Duration::from_secs(20))
             .after_connect(move |connection, _| {
                 Box::pin(async move {

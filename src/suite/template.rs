@@ -52,6 +52,13 @@ impl QualityCheckTemplateSpec {
     }
 }
 
+impl QualityCheckSpec {
+    /// Its own, or else its template's, even if the two do not make a check.
+    pub fn tags_with<'a>(&'a self, template: Option<&'a QualityCheckTemplateSpec>) -> &'a [String] {
+        self.tags.as_deref().or(template.and_then(|template| template.tags.as_deref())).unwrap_or_default()
+    }
+}
+
 /// 10 is 10.0.
 fn is_same(a: &Value, b: &Value) -> bool {
     a == b || (a.is_f64() || b.is_f64()) && a.as_f64() == b.as_f64()

@@ -7,14 +7,13 @@ use serde_json::json;
 use super::caller::Caller;
 use super::inventory::{Container, Held, Standing};
 use super::problem::{Answer, Problem};
-use crate::api::{API_VERSION, QualityCheck, RUN_REQUESTED, Silence, TableValidations, Warehouse};
+use crate::api::{API_VERSION, QualityCheck, Silence, TableValidations, Warehouse, run_request};
 use crate::store::{Anomaly, AnomalyFilter, Page, Triage, Window};
 
 impl Caller {
     /// Gives the value that `lastHandledRunRequest` takes once a run has answered.
     pub async fn request_runs(&self, resources: &[Held]) -> Answer<String> {
-        let request = Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true);
-        let patch = json!({"metadata": {"annotations": {RUN_REQUESTED: request}}});
+        let (request, patch) = run_request(Utc::now());
         let active: Vec<_> = resources.iter().filter(|held| held.standing().0 != Standing::Inactive).collect();
         if active.is_empty() {
             return Err(Problem::bad("there is no active check to run"));

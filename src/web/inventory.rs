@@ -4,17 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
 use super::problem::{Answer, Problem};
-use crate::api::{
-    CheckStatus, Kind, PASSING, QualityCheck, QualityCheckSpec, READY, Severity, TableValidations, container_id,
-};
+use crate::api::{CheckStatus, Kind, QualityCheck, QualityCheckSpec, Severity, TableValidations, public_id};
 use crate::controller::{Observed, Operator};
+use crate::rules::TableName;
 use crate::store::Identity;
 use crate::suite::Checks;
 
@@ -53,6 +51,12 @@ pub struct Container {
     pub namespace: String,
     pub warehouse: String,
     pub table: String,
+}
+
+/// A table is the same with and without a default schema.
+pub fn container_id(namespace: &str, warehouse: &str, table: &str) -> i64 {
+    let plain = table.parse::<TableName>().map(|name| name.with_default_schema(None).to_string());
+    public_id([namespace, warehouse, plain.as_deref().unwrap_or(table)])
 }
 
 impl Container {
@@ -127,21 +131,17 @@ impl Held {
         if let Self::Check(it) = self { it.spec.as_ref().ok() } else { None }
     }
 
-    /// Its own, or else its template's.
     pub fn tags(&self, operator: &Operator) -> Vec<String> {
-        let inherited =
-            || operator.templates.get(self.namespace(), self.check()?.template()?)?.spec.as_ref().ok()?.tags.clone();
-        self.check().and_then(|spec| spec.tags.clone()).or_else(inherited).unwrap_or_default()
+        let Some(spec) = self.check() else { return Vec::new() };
+        let template = spec.template().and_then(|name| operator.templates.get(self.namespace(), name));
+        spec.tags_with(template.as_ref().and_then(|it| it.spec.as_ref().ok())).into()
     }
 
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.status().condition(kind)
-    }
-
-    /// With the condition that says why.
+    /// With the words that say why.
     pub fn standing(&self) -> (Standing, &str) {
-        let passing = self.condition(PASSING);
-        let standing = match passing.map_or("", |condition| &condition.reason) {
+        let generation = either!(self, it => it.generation());
+        let (reason, message) = self.status().verdict(generation, chrono::Utc::now());
+        let standing = match reason {
             "Failed" => Standing::Failing,
             "Error" => Standing::Error,
             "Overdue" => Standing::Overdue,
@@ -150,9 +150,9 @@ impl Held {
             "Inactive" => Standing::Inactive,
             _ => Standing::Pending,
         };
-        match self.condition(READY).filter(|ready| ready.status == "False" && standing > Standing::Overdue) {
-            Some(refusal) => (Standing::Error, &refusal.message),
-            None => (standing, passing.map_or("", |condition| &condition.message)),
+        match self.status().refusal(generation).filter(|_| standing > Standing::Overdue) {
+            Some((_, why)) => (Standing::Error, why),
+            None => (standing, message),
         }
     }
 

@@ -63,8 +63,10 @@ impl OperatorClient {
     pub async fn report(&self, number: u32, mut report: Report) -> Result<(), ClientError> {
         let mut body = serde_json::to_vec(&report)?;
         if body.len() > MAX_REPORT_BYTES {
-            tracing::warn!(bytes = body.len(), "the report is too large, and is sent without its samples");
-            report.findings.iter_mut().for_each(|finding| (finding.samples, finding.sql) = (Vec::new(), None));
+            tracing::warn!(bytes = body.len(), "the report is too large, and is sent without its samples and SQL");
+            for finding in &mut report.findings {
+                (finding.samples, finding.sql, finding.result.failing_rows_query) = (Vec::new(), None, None);
+            }
             body = serde_json::to_vec(&report)?;
         }
         self.send(Method::PUT, &format!("tables/{number}"), body, REPORTING_PATIENCE).await.map(drop)

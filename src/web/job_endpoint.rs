@@ -12,17 +12,24 @@ use chrono::Utc;
 use serde::Deserialize;
 
 use super::MAX_REPORT_BYTES;
-use super::identity::{PodIdentity, authenticate};
+use super::identity::{Identities, PodIdentity};
 use crate::controller::Operator;
 use crate::store::{Assignment, Hold, Run, RunId, StoreError};
 use crate::suite::Report;
 
-pub fn routes() -> Router<Arc<Operator>> {
+#[derive(Clone)]
+struct Endpoint {
+    operator: Arc<Operator>,
+    identities: Arc<Identities>,
+}
+
+pub fn routes(operator: Arc<Operator>) -> Router {
     Router::new()
         .route("/v1/runs/{run}/claim", post(claim))
         .route("/v1/runs/{run}/tables/{number}/hold", post(hold))
         .route("/v1/runs/{run}/tables/{number}", put(report))
         .layer(DefaultBodyLimit::max(MAX_REPORT_BYTES))
+        .with_state(Endpoint { operator, identities: Arc::default() })
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,10 +70,13 @@ struct Caller {
     pod: PodIdentity,
 }
 
-impl FromRequestParts<Arc<Operator>> for Caller {
+impl FromRequestParts<Endpoint> for Caller {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, operator: &Arc<Operator>) -> Result<Self, Refusal> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        Endpoint { operator, identities }: &Endpoint,
+    ) -> Result<Self, Refusal> {
         #[derive(Deserialize)]
         struct Address {
             run: RunId,
@@ -74,7 +84,7 @@ impl FromRequestParts<Arc<Operator>> for Caller {
         let token =
             parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         let token = token.filter(|token| !token.is_empty()).ok_or(Refusal::Unauthenticated)?;
-        let pod = authenticate(&operator.client, token).await?.ok_or(Refusal::Unauthenticated)?;
+        let pod = identities.authenticate(&operator.client, token).await?.ok_or(Refusal::Unauthenticated)?;
         let Path(Address { run }) = Path::from_request_parts(parts, operator).await.map_err(|_| Refusal::Gone)?;
         let run = operator.store.open_run(&run).await?.ok_or(Refusal::Gone)?;
         if run.claimed_by.as_ref() == Some(&pod.uid) || pod.belongs_to(&run, &operator.client).await? {
@@ -86,7 +96,7 @@ impl FromRequestParts<Arc<Operator>> for Caller {
 }
 
 async fn claim(
-    State(operator): State<Arc<Operator>>,
+    State(Endpoint { operator, .. }): State<Endpoint>,
     Caller { run, pod }: Caller,
 ) -> Result<Json<Assignment>, Refusal> {
     operator.store.claim(&run.id, &pod.uid, Utc::now()).await?.map(Json).ok_or(Refusal::Gone)
@@ -100,7 +110,7 @@ impl Caller {
 
 /// Says whether the Job may start on the table.
 async fn hold(
-    State(operator): State<Arc<Operator>>,
+    State(Endpoint { operator, .. }): State<Endpoint>,
     caller: Caller,
     Path((_, number)): Path<(RunId, u32)>,
 ) -> Result<Json<bool>, Refusal> {
@@ -111,7 +121,7 @@ async fn hold(
 }
 
 async fn report(
-    State(operator): State<Arc<Operator>>,
+    State(Endpoint { operator, .. }): State<Endpoint>,
     caller: Caller,
     Path((_, number)): Path<(RunId, u32)>,
     Json(report): Json<Report>,

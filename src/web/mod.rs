@@ -21,6 +21,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::caller::FORWARDED_TOKEN;
+pub use self::inventory::container_id;
 pub use self::job_client::{ClientError, OperatorClient};
 pub use self::tls::{TlsError, TlsListener, self_signed};
 use crate::controller::Operator;
@@ -55,7 +56,7 @@ pub async fn serve(
         .layer(axum::extract::DefaultBodyLimit::max(MAX_BODY_BYTES));
     let plain = axum::serve::ListenerExt::tap_io(plain, |connection| _ = connection.set_nodelay(true));
     let pages = axum::serve(plain, pages);
-    let jobs = axum::serve(tls, job_endpoint::routes().with_state(operator));
+    let jobs = axum::serve(tls, job_endpoint::routes(operator));
     let stopped = || stop.clone().cancelled_owned();
     tokio::try_join!(pages.with_graceful_shutdown(stopped()), jobs.with_graceful_shutdown(stopped())).map(drop)
 }

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use super::problem::{Answer, Problem};
 
 /// A change of roles, or a revoked token, takes effect within this time.
-const TRUSTED_FOR: Duration = Duration::from_secs(10);
+pub const TRUSTED_FOR: Duration = Duration::from_secs(10);
 const BURST: u32 = 500;
 const REQUESTS_PER_SECOND: u32 = 50;
 const MAX_SESSIONS: usize = 10_000;

@@ -882,7 +882,7 @@ spec:
                 nullable: true
                 properties:
                   error:
-                    description: Why it failed, in which case it loaded nothing.
+                    description: Why it failed. It then loaded nothing, unless this says otherwise.
                     nullable: true
                     type: string
                   finishedAt:
@@ -941,7 +941,7 @@ spec:
                           nullable: true
                           type: integer
                         failingRowsQuery:
-                          description: SQL that shows the failing rows.
+                          description: SQL that shows the failing rows, unless it is over 20,000 bytes.
                           nullable: true
                           type: string
                         flaggedRows:
@@ -1113,7 +1113,7 @@ spec:
                       nullable: true
                       type: integer
                     failingRowsQuery:
-                      description: SQL that shows the failing rows.
+                      description: SQL that shows the failing rows, unless it is over 20,000 bytes.
                       nullable: true
                       type: string
                     flaggedRows:

@@ -47,14 +47,16 @@ impl Scanner {
         let loaded = insert(&snapshot, &failed, lease, limit).await;
         // Once rows are in, neither a signal nor the timeout may come between that and the rest.
         let limit = &Limit::new(self.timeout, &CancellationToken::new());
-        let kept = |cause: String| {
-            LoadError::Failed(format!("{cause}; do not repeat the load, whose rows are all kept in {copy}"))
-        };
+        let kept = |cause: String| format!("{cause}; do not repeat the load, whose rows are all kept in {copy}");
         match &loaded {
             Ok((totals, _)) => finish(&snapshot, &failed.id, totals, lease, limit).await.map_err(|error| {
-                kept(format!("{} rows were inserted, but {} is not up to date: {error}", totals.inserted, failed.id))
+                let cause =
+                    format!("{} rows were inserted, but {} is not up to date: {error}", totals.inserted, failed.id);
+                LoadError::Partial(LoadTotals { routed: 0, ..*totals }, kept(cause))
             })?,
-            Err(error @ QueryError::InDoubt(_)) => return Err(kept(format!("{error}; no row was routed"))),
+            Err(error @ QueryError::InDoubt(_)) => {
+                return Err(LoadError::Failed(kept(format!("{error}; no row was routed"))));
+            }
             Err(_) => {}
         }
         if let Err(error) = lease.query(&snapshot.drop(), limit).await {

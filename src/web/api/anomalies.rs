@@ -40,8 +40,16 @@ pub async fn list(caller: Caller, Paging(window): Paging, Query(wanted): Query<W
     };
     let (granted, only) = (caller.places().await?, wanted.namespace.filter(|name| !name.is_empty()));
     let is_limited = only.is_some() || granted.iter().any(|(_, namespaces)| namespaces.is_some());
-    let everywhere =
-        || caller.operator().warehouses.all().iter().map(|warehouse| warehouse.namespace().to_owned()).collect();
+    let everywhere = || {
+        caller
+            .operator()
+            .warehouses
+            .all()
+            .iter()
+            .map(|warehouse| warehouse.namespace().to_owned())
+            .chain(only.clone())
+            .collect()
+    };
     let places = granted
         .into_iter()
         .flat_map(|(kind, namespaces)| namespaces.unwrap_or_else(everywhere).into_iter().map(move |name| (kind, name)));

@@ -6,9 +6,10 @@ use axum::http::StatusCode;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::api::{QualityCheck, QualityCheckTemplate, TableValidations, container_id};
-use crate::controller::{Cache, Observed, Operator, Watched};
+use crate::api::{QualityCheck, QualityCheckTemplate, TableValidations};
+use crate::controller::{Observed, Operator, Watched};
 use crate::suite::Checks;
+use crate::web::container_id;
 use crate::web::inventory::Held;
 use crate::web::problem::{Answer, Problem};
 
@@ -16,8 +17,6 @@ pub trait Exposed: Watched + CustomResourceExt {
     const PATH: &str;
     /// The status for a spec that is not sound.
     const UNSOUND: StatusCode = StatusCode::UNPROCESSABLE_ENTITY;
-
-    fn cache(operator: &Operator) -> &Cache<Self>;
 
     fn held(object: Arc<Observed<Self>>) -> Option<Held>;
 
@@ -43,10 +42,6 @@ fn require_channels(spec: &impl Checks, namespace: &str, operator: &Operator) ->
 
 impl Exposed for QualityCheck {
     const PATH: &str = "/quality-checks";
-
-    fn cache(operator: &Operator) -> &Cache<Self> {
-        &operator.checks
-    }
 
     fn held(object: Arc<Observed<Self>>) -> Option<Held> {
         Some(Held::Check(object))
@@ -83,10 +78,6 @@ impl Exposed for TableValidations {
     const PATH: &str = "/table-validations";
     const UNSOUND: StatusCode = StatusCode::BAD_REQUEST;
 
-    fn cache(operator: &Operator) -> &Cache<Self> {
-        &operator.validations
-    }
-
     fn held(object: Arc<Observed<Self>>) -> Option<Held> {
         Some(Held::Table(object))
     }
@@ -112,10 +103,6 @@ impl Exposed for TableValidations {
 
 impl Exposed for QualityCheckTemplate {
     const PATH: &str = "/quality-check-templates";
-
-    fn cache(operator: &Operator) -> &Cache<Self> {
-        &operator.templates
-    }
 
     fn held(_: Arc<Observed<Self>>) -> Option<Held> {
         None

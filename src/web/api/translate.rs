@@ -4,7 +4,8 @@ use heck::ToSnakeCase;
 use serde_json::{Map, Value, json};
 
 pub use crate::api::public_names::{READ_ONLY, api_name, spec_name, with_names};
-use crate::api::{CheckResult, container_id, public_id};
+use crate::api::{CheckResult, public_id};
+use crate::web::container_id;
 
 pub type Object = Map<String, Value>;
 

@@ -89,7 +89,7 @@ pub async fn check(visitor: Visitor, Path(id): Path<i64>, Query(view): Query<Vie
                 div { dt { "Last run" } dd { (parts::moment(status.last_run.as_ref().map(|run| run.finished_at))) } }
                 div { dt { "Next run" } dd { @if status.next_run_at.is_some() { (parts::moment(status.next_run_at)) } @else { "not scheduled" } } }
                 @if let Some(owner) = held.owner() { div { dt { "Owner" } dd { (owner) } } }
-                @if let Some(alerts) = held.condition(ALERTS_DELIVERED) { div { dt { "Alerts" } dd { (alerts.message) } } }
+                @if let Some(alerts) = status.condition(ALERTS_DELIVERED) { div { dt { "Alerts" } dd { (alerts.message) } } }
                 @if let Some(url) = spec["runbookUrl"].as_str().filter(|url| url.starts_with("http")) { div { dt { "Runbook" } dd { a href=(url) rel="noreferrer" { (url) } } } }
             }
             @for tag in held.tags(visitor.caller.operator()) { span.tag { (tag) } " " }

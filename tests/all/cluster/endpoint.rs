@@ -1,11 +1,11 @@
-//! The Jobs' endpoint lets in only the Pod of the run.
+//! The Jobs' endpoint lets in only the Pod of the run, and only so much.
 
 use reqwest::{Certificate, Client};
 use serde_json::json;
 
 use super::harness::Namespace;
-use crate::support::block_on;
 use crate::support::manifests::{check, warehouse};
+use crate::support::{assert_mentions, block_on, run};
 
 #[test]
 fn only_the_pod_of_a_run_may_claim_or_report_it() {
@@ -64,4 +64,28 @@ fn only_the_pod_of_a_run_may_claim_or_report_it() {
     drop(lock);
     namespace.expect("qc/c", "Passing=False/Failed");
     assert_eq!(answers(&own), [410, 410]);
+}
+
+#[test]
+fn results_too_large_for_a_report_or_a_status_keep_their_verdicts() {
+    let (namespace, columns) = (Namespace::operated(), Vec::from_iter((0..64).map(|index| format!("c{index}"))));
+    let values = String::from_iter(columns.iter().map(|name| format!(", repeat('x', 1000) AS {name}")));
+    namespace.database.execute(&format!("CREATE TABLE wide AS SELECT id{values} FROM generate_series(1, 100) id"));
+    // Each has 6 MB of samples.
+    let sampled = (0..6).map(|index| {
+        let spec = json!({"table": "wide", "rule": "maxValue", "fields": ["id"], "properties": {"value": -index}, "sampleColumns": columns});
+        check(&format!("sampled-{index}"), spec)
+    });
+    let list = Vec::from_iter((0..10_000).map(|index| format!("{index:0>90}")));
+    let listed = check("listed", json!({"table": "listed", "rule": "expectedValues", "properties": {"list": list}}));
+    namespace.database.execute("CREATE TABLE listed AS SELECT 'x'::text AS d");
+    namespace.apply(&Vec::from_iter(sampled));
+    run("kubectl", &["create", "--namespace", &namespace.name, "-f-"], listed.to_string()).succeeded();
+    namespace.apply(&[warehouse(json!({"sampleRows": 100}))]);
+
+    for name in ["qc/listed", "qc/sampled-0", "qc/sampled-5"] {
+        namespace.expect(name, "Passing=False/Failed");
+    }
+    let logs = namespace.kubectl(&["logs", "--tail=-1", "--selector=app.kubernetes.io/component=job"]);
+    assert_mentions(&logs, &["the report is too large"]);
 }

@@ -3,16 +3,17 @@
 use serde_json::{Value, json};
 
 use super::harness::Namespace;
-use crate::support::manifests::{before, check, validations, warehouse};
+use crate::support::manifests::{before, check, template, validations, warehouse};
 use crate::support::{ASSAY, assert_mentions, repository, run};
 
 #[test]
 fn a_run_is_chosen_awaited_and_ends_as_check_does() {
     let namespace = Namespace::operated();
-    let mut sound = check("sound", json!({"properties": {"datetime": "2030-01-01"}, "tags": ["quick"]}));
+    let mut sound = check("sound", json!({"properties": {"datetime": "2030-01-01"}, "template": "old"}));
     sound["metadata"]["labels"] = json!({"team": "a"});
     namespace.apply(&[
         warehouse(json!({"schedule": "manual"})),
+        template(json!({"tags": ["quick"]})),
         sound,
         before("late", "2020-01-01"),
         check("draft", json!({"state": "Draft"})),

@@ -37,7 +37,8 @@ fn by_http(reply: Reply) -> bool {
 /// Whether it worked, by each way that offers the action.
 fn attempt(action: &str, person: &Person, anomaly: &dyn Fn() -> Value) -> Vec<bool> {
     let namespace = person.namespace;
-    let (failing, table) = (namespace.id("QualityCheck", "c"), assay::api::container_id(&namespace.name, "db", "t"));
+    let (failing, table) =
+        (namespace.id("QualityCheck", "c"), assay::web::container_id(&namespace.name, "db", "main.t"));
     let manual = |state: &str| check(&unique("c"), json!({"state": state, "schedule": "manual"}));
     let fresh = |state: &str| {
         let manifest = manual(state);

@@ -19,6 +19,29 @@ fn a_flood_delays_neither_another_namespace_nor_a_request() {
 }
 
 #[test]
+fn only_the_echo_of_the_last_reconcile_is_passed_over() {
+    for (nudged_at, shown, is_reconciled) in
+        [("", "2", false), ("", "3", true), ("the write", "2", true), ("the watch", "2", true)]
+    {
+        let (mut agenda, now, key) = (Agenda::default(), Instant::now(), ("n".to_owned(), "c".to_owned()));
+        agenda.add(key.clone(), Lane::Edited);
+        agenda.take(now);
+        if nudged_at == "the write" {
+            agenda.add(key.clone(), Lane::Routine);
+        }
+        agenda.wrote(key.clone(), "2".into());
+        agenda.finish(key.clone(), None);
+        if nudged_at == "the watch" {
+            agenda.add(key.clone(), Lane::Routine);
+        }
+        // This one still has the version before the write.
+        agenda.take(now).into_iter().for_each(|key| agenda.finish(key, None));
+        agenda.see(key, Lane::Routine, shown);
+        assert_eq!(agenda.take(now).is_some(), is_reconciled, "{nudged_at} {shown}");
+    }
+}
+
+#[test]
 fn a_namespace_leaves_room_for_others_and_the_longest_wait_ends_first() {
     let mut turns = Turns::default();
     let mut ask = |namespace: &str, running: &[(&str, i64)], seconds| {

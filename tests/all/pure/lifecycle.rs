@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::manifests::{before, check, freshness, validations};
+use crate::support::manifests::{before, check, foreign_key, freshness, validations};
 use crate::support::records::{accepted, config, finding, sighting};
 use crate::support::{NOW, seeded, time};
 
@@ -117,6 +117,12 @@ fn a_status_holds_a_hundred_results_with_failures_first() {
     life.run(&[vec![Passed; 119], vec![Failed]].concat());
     let results = life.status().results;
     assert_eq!((results.len(), &*results[0].subject), (100, "uq119"));
+
+    let keys = Vec::from_iter((0..120).map(|index| foreign_key(&format!("fk{index}"), &["a"], "p", &["id"])));
+    let entry = json!({"type": "async_foreign_key", "enabled": true, "severity": "warn"});
+    let mut life = Life::new(&validations("v", json!({"foreignKeys": keys, "objectValidations": [entry]})));
+    life.run(&[vec![Failed; 119], vec![Error]].concat());
+    assert_eq!([0, 1].map(|place| life.status().results[place].outcome), [Error, Failed], "warnings hide no error");
 }
 
 #[test]
