@@ -28,6 +28,8 @@ pub struct Agenda {
     timer_of: HashMap<Key, Instant>,
     /// The versions that reconciles wrote, until the watch shows them or there is another reason to look.
     written: HashMap<Key, String>,
+    /// What the watch last showed during a reconcile, which may have yet to hear of its own write.
+    shown: HashMap<Key, (Lane, String)>,
 }
 
 impl Agenda {
@@ -41,7 +43,9 @@ impl Agenda {
 
     /// For what the watch shows. A reconcile's own write calls for no other.
     pub fn see(&mut self, key: Key, lane: Lane, version: &str) {
-        if self.written.remove(&key).is_none_or(|own| own != version) {
+        if self.running.contains(&key) {
+            self.shown.insert(key, (lane, version.into()));
+        } else if self.written.remove(&key).is_none_or(|own| own != version) {
             self.add(key, lane);
         }
     }
@@ -88,7 +92,10 @@ impl Agenda {
             self.timers.insert((at, key.clone()));
         }
         if let Some(&lane) = self.waiting.get(&key) {
-            self.enqueue(key, lane);
+            self.enqueue(key.clone(), lane);
+        }
+        if let Some((lane, version)) = self.shown.remove(&key) {
+            self.see(key, lane, &version);
         }
     }
 

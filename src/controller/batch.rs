@@ -55,7 +55,9 @@ pub fn decide(due: Vec<DueResource>, room: &Room, now: DateTime<Utc>) -> Decisio
     let (Some(&first), Some(&last), 1..) = (times.iter().min(), times.iter().max(), free) else {
         return Decision::Blocked;
     };
-    let mut settled = (last + quiet_period(times.len())).min(first + MAX_WAIT);
+    // What comes later could not join a Job that is full.
+    let is_full = !has_requests && tables.len() > MAX_TABLES_PER_RUN;
+    let mut settled = if is_full { now } else { (last + quiet_period(times.len())).min(first + MAX_WAIT) };
     if free == 1 && room.connections_in_use > 0 && tables.len() > FEW_TABLES {
         match has_requests {
             true => tables.retain(is_requested),

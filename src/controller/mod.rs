@@ -43,6 +43,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use kube::Client;
 use kube::runtime::events::Recorder;
 use tokio::sync::{Mutex, Notify, watch};
@@ -154,21 +156,20 @@ impl Operator {
                 this.synced.cancel();
                 tracing::info!("watching");
             };
-            let working = async {
-                tokio::join!(
-                    courier::run(&this, &stop),
-                    driver::drive(channel_feeds, channels::reconcile, &this, &stop),
-                    driver::drive(template_feeds, templates::reconcile, &this, &stop),
-                    driver::drive(silence_feeds, silences::reconcile, &this, &stop),
-                    driver::drive(warehouse_feeds, warehouses::reconcile, &this, &stop),
-                    driver::drive(check_feeds, checks::reconcile, &this, &stop),
-                    driver::drive(validation_feeds, checks::reconcile, &this, &stop),
-                    stop.run_until_cancelled(janitor::run(&this)),
-                    stop.run_until_cancelled(syncing),
-                )
-            };
+            // Unlike a join, this polls only the part that was woken, and each answer of the store wakes one.
+            let working = FuturesUnordered::from_iter([
+                courier::run(&this, &stop).boxed_local(),
+                driver::drive(channel_feeds, channels::reconcile, &this, &stop).boxed_local(),
+                driver::drive(template_feeds, templates::reconcile, &this, &stop).boxed_local(),
+                driver::drive(silence_feeds, silences::reconcile, &this, &stop).boxed_local(),
+                driver::drive(warehouse_feeds, warehouses::reconcile, &this, &stop).boxed_local(),
+                driver::drive(check_feeds, checks::reconcile, &this, &stop).boxed_local(),
+                driver::drive(validation_feeds, checks::reconcile, &this, &stop).boxed_local(),
+                stop.run_until_cancelled(janitor::run(&this)).map(drop).boxed_local(),
+                stop.run_until_cancelled(syncing).map(drop).boxed_local(),
+            ]);
             tokio::select! {
-                _ = working => {}
+                _ = working.count() => {}
                 () = leader::run(&this) => {}
             }
             leader::resign(&this).await;

@@ -13,7 +13,7 @@ use crate::api::Warehouse;
 use crate::rules::counted;
 use crate::store::{AcceptedWarehouse, WarehouseRef};
 
-const MAX_REST: Duration = Duration::from_millis(700);
+const MAX_REST: Duration = Duration::from_secs(1);
 
 pub(super) async fn start_due(
     object: &Observed<Warehouse>,
@@ -61,6 +61,6 @@ pub(super) async fn start_due(
         }
     };
     // Reading thousands of due checks after each report would take most of the operator's time.
-    tokio::time::sleep((began.elapsed() * 5).min(MAX_REST)).await;
+    tokio::time::sleep((began.elapsed() * 20).min(MAX_REST)).await;
     Ok(outlook(again, None))
 }

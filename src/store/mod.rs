@@ -119,7 +119,9 @@ impl Store {
             .after_connect(move |connection, _| {
                 Box::pin(async move {
                     let settings = match engine {
-                        EngineName::Sqlite => "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
+                        EngineName::Sqlite => {
+                            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -12000"
+                        }
                         // A replica that is paused or lost in a transaction must not keep its turn.
                         _ => "SET idle_in_transaction_session_timeout = '10s'",
                     };

@@ -39,6 +39,9 @@ impl Store {
     /// Raises and ends the problems that are not results, and says if there were any.
     pub async fn review(&self, review: Review<'_>, now: DateTime<Utc>) -> Result<(Undelivered, bool)> {
         let Review { namespace, resource, conditions, checks } = review;
+        if conditions.is_empty() && self.is_quiet(namespace, resource).await? {
+            return Ok((Undelivered::default(), false));
+        }
         let mut transaction = self.begin().await?;
         let mut open = open_problems(&mut transaction, namespace, resource).await?;
         let mut has_news = false;
@@ -65,6 +68,16 @@ impl Store {
         let undelivered = undelivered(&mut transaction, namespace, resource).await?;
         transaction.commit().await?;
         Ok((undelivered, has_news))
+    }
+
+    /// Most resources have no problem and no alert on its way, and are spared a transaction.
+    async fn is_quiet(&self, namespace: &str, resource: &str) -> Result<bool> {
+        let anything = query(
+            "SELECT 1 FROM problems WHERE namespace = $1 AND resource = $2
+             UNION ALL SELECT 1 FROM notices WHERE namespace = $1 AND source = $2
+             UNION ALL SELECT 1 FROM message_sources WHERE namespace = $1 AND source = $2 LIMIT 1",
+        );
+        Ok(anything.bind(namespace).bind(resource).fetch_optional(&self.pool).await?.is_none())
     }
 
     /// Ends the problems of each resource that no longer `exists` in its namespace.

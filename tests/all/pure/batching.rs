@@ -34,6 +34,8 @@ fn a_run_waits_for_an_apply_to_end_but_not_for_ever() {
         started(vec![due("a", 21_000, false), due("b", 0, false)], &[], 4),
         Some((vec!["a*1".into(), "b*1".into()], 2))
     );
+    let flood = |tables| Vec::from_iter((0..tables).map(|index| due(&format!("t{index}"), 0, false)));
+    assert_eq!([250, 251].map(|tables| started(flood(tables), &[], 4).is_some()), [false, true], "a full Job");
 }
 
 #[test]

@@ -39,6 +39,16 @@ fn only_the_echo_of_the_last_reconcile_is_passed_over() {
         agenda.see(key, Lane::Routine, shown);
         assert_eq!(agenda.take(now).is_some(), is_reconciled, "{nudged_at} {shown}");
     }
+    // The watch may be quicker than the answer to the write.
+    for (shown, is_reconciled) in [(&["2"][..], false), (&["2", "3"], true), (&["3"], true)] {
+        let (mut agenda, now, key) = (Agenda::default(), Instant::now(), ("n".to_owned(), "c".to_owned()));
+        agenda.add(key.clone(), Lane::Edited);
+        agenda.take(now);
+        shown.iter().for_each(|version| agenda.see(key.clone(), Lane::Routine, version));
+        agenda.wrote(key.clone(), "2".into());
+        agenda.finish(key, None);
+        assert_eq!(agenda.take(now).is_some(), is_reconciled, "{shown:?}");
+    }
 }
 
 #[test]
