@@ -3,6 +3,7 @@
 
 mod aggregates;
 mod dialect;
+mod intervals;
 mod passes;
 mod profiling;
 mod quick;

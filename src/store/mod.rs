@@ -8,6 +8,7 @@ mod anomalies;
 mod backup;
 mod certificates;
 mod due;
+mod findings;
 mod history;
 mod holds;
 mod leadership;

@@ -6,8 +6,8 @@ use sqlx::{query, query_as, query_scalar};
 use super::alerts::{Notice, problems};
 use super::runs::{self, Task};
 use super::{
-    Contact, Result, Run, RunId, Store, StoreError, Transaction, WarehouseRef, anomalies, decode, encode, history,
-    micros, observations, resources, warehouses,
+    Contact, Result, Run, RunId, Store, StoreError, Transaction, WarehouseRef, decode, encode, history, micros,
+    observations, resources, warehouses,
 };
 use crate::api::{RunSummary, Trigger};
 use crate::suite::{Mishap, Report};
@@ -108,7 +108,7 @@ async fn record(
             report.mishap.is_some(),
         );
         resources::save(transaction, id, &record).await?;
-        anomalies::note(transaction, id, &record, run, &findings, &task.suite.key, now).await?;
+        super::findings::note(transaction, id, &record, run, &findings, &task.suite.key, now).await?;
         problems::note_results(transaction, run, id, &record, report.mishap.as_ref(), now).await?;
         recorded.push(record.resource());
     }

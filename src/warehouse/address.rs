@@ -40,6 +40,11 @@ pub fn bad_parameter(cause: impl std::fmt::Display) -> QueryError {
     QueryError::Unreachable(format!("the URL has a bad parameter: {cause}"))
 }
 
+/// The file that `sslrootcert` names.
+pub fn root_certificates(path: &str) -> Result<Vec<u8>, QueryError> {
+    std::fs::read(path).map_err(|cause| bad_parameter(format!("sslrootcert: {cause}")))
+}
+
 /// A failure of one of sqlx's drivers to connect.
 pub fn unreachable(host: &str, port: u16, error: &sqlx::Error) -> QueryError {
     QueryError::Unreachable(match error {

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Limit, Pool, QueryError};
-use crate::plan::Row;
 use crate::plan::writing::{WriteDialect, WriteFacts};
+use crate::plan::{Dialect, Row};
 use crate::rules::{Column, Table, TableId, TableName, Unanswerable, find_table};
 
 /// The tables that a run may mean.
@@ -121,6 +121,11 @@ impl Catalog {
         }
         Ok(facts)
     }
+}
+
+/// Finds a table in a view of `information_schema`.
+pub(super) fn is_table(dialect: &dyn Dialect, table: &TableId) -> String {
+    format!("table_schema = {} AND table_name = {}", dialect.literal(&table.schema), dialect.literal(&table.name))
 }
 
 fn table_ids(rows: Vec<Row>) -> Vec<TableId> {

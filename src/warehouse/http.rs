@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use url::Url;
 
 use super::QueryError;
-use super::address::bad_parameter;
+use super::address::{bad_parameter, root_certificates};
 
 /// How long a server may be busy, away or starting.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -25,8 +25,7 @@ pub struct Server {
 }
 
 pub fn roots(path: &str) -> Result<Vec<Certificate>, QueryError> {
-    let pem = std::fs::read(path).map_err(|cause| bad_parameter(format!("sslrootcert: {cause}")))?;
-    Certificate::from_pem_bundle(&pem).map_err(bad_parameter)
+    Certificate::from_pem_bundle(&root_certificates(path)?).map_err(bad_parameter)
 }
 
 impl Server {

@@ -4,31 +4,34 @@ mod address;
 mod batch;
 mod catalog;
 mod decimals;
+mod errors;
 #[cfg(feature = "files")]
 mod files;
 mod http;
+mod limit;
 mod mysql;
 mod pool;
 mod postgres;
 mod redshift;
 mod snowflake;
 mod sqlite;
+mod statements;
 mod trino;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono_tz::Tz;
-use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use secrecy::SecretString;
-use sqlx::{AssertSqlSafe, Either, Row as _};
-use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 pub use self::batch::Batch;
 pub use self::catalog::{Catalog, Declared, DeclaredKey};
+pub use self::errors::QueryError;
+pub use self::limit::Limit;
+use self::limit::cancel_if_cut_short;
 pub use self::pool::{Lease, Pool};
+use self::statements::{answer, generated};
 use crate::plan::writing::WriteDialect;
 use crate::plan::{Dialect, Row};
 use crate::rules::{ColumnType, TableId, TableName};
@@ -145,116 +148,4 @@ pub struct Answer {
     pub rows: Vec<Row>,
     /// How many rows the statement changed.
     pub affected: u64,
-}
-
-/// No message but a refusal's `detail` holds a row value, and none holds a password.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum QueryError {
-    #[error("cannot connect to the warehouse: {0}")]
-    Unreachable(String),
-    /// The statement is at fault, and the connection is still good.
-    #[error("the warehouse stopped at {summary}")]
-    Refused {
-        summary: String,
-        detail: String,
-        /// The place in its batch of the row that was refused.
-        row: Option<usize>,
-    },
-    /// Assay itself cannot use the table as it is.
-    #[error("{0}")]
-    Unfit(String),
-    #[error("a lock could not be had within {} seconds", LOCK_TIMEOUT.as_secs())]
-    Locked,
-    #[error("the connection was lost while committing, so see for yourself whether the changes are there: {0}")]
-    InDoubt(String),
-    #[error("the connection to the warehouse was interrupted: {0}")]
-    Interrupted(String),
-    #[error("the table took longer than the Warehouse's timeout of {}, so its statement was cancelled", humantime::format_duration(*.0))]
-    TimedOut(Duration),
-    #[error("the run was stopped by a signal")]
-    Stopped,
-}
-
-impl QueryError {
-    /// Of a statement that commits as it ends.
-    pub fn in_doubt(self) -> Self {
-        match self {
-            Self::Interrupted(cause) => Self::InDoubt(cause),
-            Self::TimedOut(_) | Self::Stopped => Self::InDoubt(self.to_string()),
-            refused => refused,
-        }
-    }
-}
-
-/// When to give up on a table.
-#[derive(Clone)]
-pub struct Limit {
-    timeout: Duration,
-    deadline: Instant,
-    stop: CancellationToken,
-}
-
-impl Limit {
-    pub fn new(timeout: Duration, stop: &CancellationToken) -> Self {
-        Self { timeout, deadline: Instant::now() + timeout, stop: stop.clone() }
-    }
-
-    fn remaining(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now())
-    }
-
-    fn check(&self) -> Result<(), QueryError> {
-        match () {
-            () if self.stop.is_cancelled() => Err(QueryError::Stopped),
-            () if self.remaining().is_zero() => Err(QueryError::TimedOut(self.timeout)),
-            () => Ok(()),
-        }
-    }
-
-    pub async fn enforce<T>(&self, work: impl Future<Output = Result<T, QueryError>>) -> Result<T, QueryError> {
-        self.check()?;
-        tokio::select! {
-            done = work => done,
-            () = self.stop.cancelled() => Err(QueryError::Stopped),
-            () = tokio::time::sleep_until(self.deadline) => Err(QueryError::TimedOut(self.timeout)),
-        }
-    }
-}
-
-/// The one place that vouches for generated SQL: names and literals are quoted by a dialect, and users' SQL has
-/// been parsed as one expression.
-fn generated(sql: &str) -> AssertSqlSafe<&str> {
-    AssertSqlSafe(sql)
-}
-
-/// Runs one unnamed statement.
-async fn answer<D>(
-    connection: &mut D::Connection,
-    sql: &str,
-    affected: fn(&D::QueryResult) -> u64,
-) -> Result<Answer, sqlx::Error>
-where
-    D: sqlx::Database + sqlx::database::HasStatementCache,
-    D::Arguments: sqlx::IntoArguments<D>,
-    for<'c> &'c mut D::Connection: sqlx::Executor<'c, Database = D>,
-    usize: sqlx::ColumnIndex<D::Row>,
-    for<'r> Option<&'r [u8]>: sqlx::Decode<'r, D>,
-{
-    let mut replies = sqlx::Executor::fetch_many(connection, sqlx::query(generated(sql)).persistent(false));
-    let mut answer = Answer::default();
-    while let Some(reply) = replies.try_next().await? {
-        match reply {
-            Either::Left(done) => answer.affected += affected(&done),
-            Either::Right(row) => {
-                // SQLite casts a blob to text without looking at it.
-                let cell = |index| {
-                    Ok(row
-                        .try_get_unchecked::<Option<&[u8]>, _>(index)?
-                        .map(|bytes| String::from_utf8_lossy(bytes).into()))
-                };
-                answer.rows.push((0..row.len()).map(cell).collect::<Result<_, sqlx::Error>>()?);
-            }
-        }
-    }
-    Ok(answer)
 }

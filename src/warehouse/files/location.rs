@@ -50,7 +50,7 @@ impl Location {
                     s3 = s3.with_endpoint(value);
                 }
                 ("sslrootcert", "s3") => {
-                    let pem = std::fs::read(&*value).map_err(|cause| bad_parameter(format!("sslrootcert: {cause}")))?;
+                    let pem = address::root_certificates(&value)?;
                     let roots = Certificate::from_pem_bundle(&pem).map_err(bad_parameter)?;
                     client = roots.into_iter().fold(client, ClientOptions::with_root_certificate);
                 }

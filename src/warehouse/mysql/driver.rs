@@ -8,7 +8,7 @@ use sqlx::{ConnectOptions, Connection as _};
 
 use crate::warehouse::{
     Answer, CANCEL_TIMEOUT, Connection, LOCK_TIMEOUT, Limit, QueryError, Reply, Session, Transactions, address, answer,
-    generated,
+    cancel_if_cut_short, generated,
 };
 
 /// The server's mode could change how a statement is read. `START TRANSACTION READ ONLY` would let DDL through.
@@ -56,15 +56,7 @@ impl Connection for Driver {
                 answer::<sqlx::MySql>(&mut self.connection, sql, MySqlQueryResult::rows_affected).await
             };
             let reply = limit.enforce(work.map_err(|error| classify(&error))).await;
-            if matches!(reply, Err(QueryError::Stopped | QueryError::TimedOut(_)))
-                && !matches!(
-                    tokio::time::timeout(CANCEL_TIMEOUT, cancel(&self.options, &self.identity)).await,
-                    Ok(Ok(()))
-                )
-            {
-                tracing::warn!("could not cancel the statement; the server's own timeout will end it");
-            }
-            reply
+            cancel_if_cut_short(reply, cancel(&self.options, &self.identity)).await
         }
         .boxed()
     }

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 use futures::FutureExt;
 
+use super::catalog::is_table;
 use super::{Connection, Engine, Reply, Session};
 use crate::plan::writing::WriteDialect;
 use crate::plan::{Dialect, join};
@@ -42,8 +43,7 @@ impl Engine for MySql {
     /// Only a primary key proves anything, since a load under `unique_checks = 0` can put repeats into other indexes.
     /// A column counts as collated if it must be converted before it takes the binary collation.
     fn columns_query(&self, table: &TableId) -> String {
-        let chosen =
-            format!("table_schema = {} AND table_name = {}", self.literal(&table.schema), self.literal(&table.name));
+        let chosen = is_table(self, table);
         // A user with rights on some columns sees only those, and a part of a key is no key.
         let hidden = format!(
             "SELECT 1 FROM information_schema.statistics WHERE {chosen} AND index_name = 'PRIMARY'
@@ -64,8 +64,7 @@ impl Engine for MySql {
     }
 
     fn keys_query(&self, table: &TableId) -> Option<String> {
-        let chosen =
-            format!("table_schema = {} AND table_name = {}", self.literal(&table.schema), self.literal(&table.name));
+        let chosen = is_table(self, table);
         Some(format!(
             "SELECT CASE WHEN constraint_name = 'PRIMARY' THEN 'p' WHEN referenced_table_name IS NULL THEN 'u' ELSE 'f' END, constraint_name,
                     column_name, referenced_table_schema, referenced_table_name, referenced_column_name, CAST(1000 + ordinal_position AS char)

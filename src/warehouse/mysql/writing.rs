@@ -4,12 +4,13 @@ use super::MySql;
 use crate::plan::Dialect;
 use crate::plan::writing::WriteDialect;
 use crate::rules::{Column, TableId};
+use crate::warehouse::catalog::is_table;
 
 impl WriteDialect for MySql {
     /// Triggers cannot be paused, and are hidden from a user who may not make them.
     fn facts_query(&self, table: &TableId) -> String {
         let [schema, name] = [&table.schema, &table.name].map(|name| self.literal(name));
-        let chosen = format!("table_schema = {schema} AND table_name = {name}");
+        let chosen = is_table(self, table);
         format!(
             "SELECT 'stamped', column_name, '' FROM information_schema.columns WHERE {chosen} AND extra LIKE '%on update%'
              UNION ALL SELECT 'obstacle', '', 'the table may have UPDATE triggers, which only the TRIGGER privilege shows'

@@ -15,8 +15,8 @@ use sqlx::{ConnectOptions, Connection as _};
 use super::{Postgres, errors, writing};
 use crate::plan::{Dialect, text_literal};
 use crate::warehouse::{
-    Answer, Batch, CANCEL_TIMEOUT, Connection, LOCK_TIMEOUT, Limit, QueryError, Reply, Session, Transactions, address,
-    answer, generated,
+    Answer, Batch, Connection, LOCK_TIMEOUT, Limit, QueryError, Reply, Session, Transactions, address, answer,
+    cancel_if_cut_short, generated,
 };
 
 struct Driver {
@@ -45,7 +45,7 @@ impl Connection for Driver {
             let answer = limit
                 .enforce(self.transact(sql, limit.remaining()).map_err(|error| errors::of_statement(&error, limit)))
                 .await;
-            self.cancel_if_cut_short(answer).await
+            cancel_if_cut_short(answer, self.cancel()).await
         }
         .boxed()
     }
@@ -89,7 +89,7 @@ impl Transactions for Driver {
                 copy.finish().await.map(drop)
             };
             let copied = limit.enforce(copy.map_err(|error| errors::of_copy(&error, &batch.columns, limit))).await;
-            self.cancel_if_cut_short(copied).await
+            cancel_if_cut_short(copied, self.cancel()).await
         }
         .boxed()
     }
@@ -116,16 +116,6 @@ impl Driver {
         let ended = sqlx::raw_sql("ROLLBACK").execute(&mut self.connection).await;
         self.running = None;
         answer.and_then(|answer| ended.map(|_| answer))
-    }
-
-    /// Closing the connection would leave the statement running.
-    async fn cancel_if_cut_short<T>(&mut self, reply: Result<T, QueryError>) -> Result<T, QueryError> {
-        if matches!(reply, Err(QueryError::Stopped | QueryError::TimedOut(_)))
-            && !matches!(tokio::time::timeout(CANCEL_TIMEOUT, self.cancel()).await, Ok(Ok(())))
-        {
-            tracing::warn!("could not cancel the statement; the server's own timeout will end it");
-        }
-        reply
     }
 
     async fn open(&mut self, begin: &str, timeout: Duration) -> Result<(), sqlx::Error> {

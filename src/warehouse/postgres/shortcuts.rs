@@ -87,10 +87,7 @@ impl Shortcuts for Postgres {
 
 /// The pages of the table or of each partition, if all are heaps (method 2). `regexp_count` came with version 15.
 pub fn pages_query(table: &TableId) -> String {
-    let table = format!(
-        "to_regclass({})",
-        text_literal(&format!("{}.{}", Postgres.quote(&table.schema), Postgres.quote(&table.name)))
-    );
+    let table = format!("to_regclass({})", text_literal(&Postgres.table(table)));
     format!(
         "SELECT CASE WHEN bool_and(f.relam = 2 AND NOT f.relhassubclass) AND current_setting('server_version_num')::int >= 150000
                      THEN json_agg(pg_relation_size(f.oid) / current_setting('block_size')::int) END

@@ -74,7 +74,7 @@ impl ScratchDialect for Postgres {
 /// A `ctid` repeats across partitions and is reused after a vacuum, so a row's version is told by three things.
 /// As a replica, a session fires only the triggers and rules that are set to fire on replicas.
 fn facts_query(table: &TableId) -> String {
-    let table = text_literal(&format!("{}.{}", Postgres.quote(&table.schema), Postgres.quote(&table.name)));
+    let table = text_literal(&Postgres.table(table));
     format!(
         "WITH RECURSIVE tree (oid) AS (
              SELECT {table}::regclass::oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN tree ON inhparent = tree.oid

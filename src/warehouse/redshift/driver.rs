@@ -10,7 +10,7 @@ use super::LISTING;
 use crate::plan::{Row, escaped_literal};
 use crate::warehouse::postgres::errors;
 use crate::warehouse::{
-    Answer, CANCEL_TIMEOUT, Connection, LOCK_TIMEOUT, Limit, QueryError, Reply, Session, Transactions, address,
+    Answer, Connection, LOCK_TIMEOUT, Limit, QueryError, Reply, Session, Transactions, address, cancel_if_cut_short,
     decimals, generated,
 };
 
@@ -45,17 +45,12 @@ impl Connection for Driver {
     fn query<'a>(&'a mut self, sql: &'a str, limit: &'a Limit) -> Reply<'a, Answer> {
         async move {
             let answer = limit.enforce(self.transact(sql, limit)).await;
-            if matches!(answer, Err(QueryError::Stopped | QueryError::TimedOut(_))) {
-                let cancel = async {
-                    let mut other = self.options.connect().await?;
-                    run(&mut other, &format!("SELECT pg_cancel_backend({})", self.process)).await?;
-                    other.close().await
-                };
-                if !matches!(tokio::time::timeout(CANCEL_TIMEOUT, cancel).await, Ok(Ok(()))) {
-                    tracing::warn!("could not cancel the statement; the server's own timeout will end it");
-                }
-            }
-            answer
+            let cancel = async {
+                let mut other = self.options.connect().await?;
+                run(&mut other, &format!("SELECT pg_cancel_backend({})", self.process)).await?;
+                other.close().await
+            };
+            cancel_if_cut_short(answer, cancel).await
         }
         .boxed()
     }

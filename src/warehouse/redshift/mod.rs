@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use futures::FutureExt;
 
+use super::catalog::is_table;
 use super::{Connection, Engine, Reply, Session};
 use crate::plan::writing::WriteDialect;
 use crate::plan::{Dialect, join};
@@ -19,8 +20,7 @@ const LISTING: &str = "SELECT table_catalog, table_schema, table_name, CASE WHEN
 
 impl Redshift {
     fn is_table(&self, table: &TableId) -> String {
-        let [schema, name] = [&table.schema, &table.name].map(|name| self.literal(name));
-        format!("table_catalog = current_database() AND table_schema = {schema} AND table_name = {name}")
+        format!("table_catalog = current_database() AND {}", is_table(self, table))
     }
 }
 

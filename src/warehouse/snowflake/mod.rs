@@ -9,18 +9,13 @@ use std::collections::BTreeSet;
 
 use futures::FutureExt;
 
+use super::catalog::is_table;
 use super::{Connection, Engine, Reply, Session};
 use crate::plan::writing::WriteDialect;
 use crate::plan::{Dialect, join};
 use crate::rules::{Column, ColumnType, TableId, TableName, TimeKind};
 
 pub struct Snowflake;
-
-impl Snowflake {
-    fn is_table(&self, table: &TableId) -> String {
-        format!("table_schema = {} AND table_name = {}", self.literal(&table.schema), self.literal(&table.name))
-    }
-}
 
 impl Engine for Snowflake {
     fn dialect(&self) -> &dyn Dialect {
@@ -66,7 +61,7 @@ impl Engine for Snowflake {
                     CASE WHEN data_type = 'NUMBER' AND numeric_scale = 0 THEN 'INTEGER' ELSE data_type END,
                     '0', CASE WHEN collation_name <> '' THEN '1' END
              FROM information_schema.columns WHERE table_catalog = current_database() AND {} ORDER BY ordinal_position",
-            self.is_table(table)
+            is_table(self, table)
         )
     }
 
@@ -91,7 +86,7 @@ impl WriteDialect for Snowflake {
         format!(
             "SELECT 'obstacle', '', 'this is a view, or has rows elsewhere' FROM information_schema.tables
              WHERE table_catalog = current_database() AND {} AND (table_type <> 'BASE TABLE' OR is_dynamic = 'YES' OR is_iceberg = 'YES')",
-            self.is_table(table)
+            is_table(self, table)
         )
     }
 

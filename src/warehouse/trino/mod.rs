@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 
 use futures::FutureExt;
 
+use super::catalog::is_table;
 use super::{Connection, Engine, Reply, Session};
 use crate::plan::writing::WriteDialect;
 use crate::plan::{Dialect, text_literal};
@@ -56,10 +57,9 @@ impl Engine for Trino {
     fn columns_query(&self, table: &TableId) -> String {
         format!(
             "SELECT column_name, data_type, data_type, '', '', '', '', '', ordinal_position
-             FROM {}.information_schema.columns WHERE table_schema = {} AND table_name = {}",
+             FROM {}.information_schema.columns WHERE {}",
             self.quote(&table.catalog),
-            text_literal(&table.schema),
-            text_literal(&table.name)
+            is_table(self, table)
         )
     }
 
