@@ -114,15 +114,15 @@ impl<K: Watched> Cache<K> {
 
 impl<K: Watched> Feed<K> {
     /// Keeps the shard current. It never ends.
-    pub(super) async fn follow(mut self, cache: &Cache<K>, operator: &Operator) {
-        let mut wanted = cache.wanted.subscribe();
+    pub(super) async fn follow(mut self, operator: &Operator) {
+        let mut wanted = K::cache(operator).wanted.subscribe();
         loop {
             let count = *wanted.borrow_and_update();
             let events = watcher(self.api.clone(), watcher::Config::default()).default_backoff();
             let mut events = pin!(events.take_until(wanted.changed()));
             while let Some(event) = events.next().await {
                 match event {
-                    Ok(event) => self.apply(event, count, cache, operator),
+                    Ok(event) => self.apply(event, count, operator),
                     Err(error) => tracing::warn!(kind = %K::kind(&()), %error, "the watch failed, and starts again"),
                 }
             }
@@ -130,7 +130,7 @@ impl<K: Watched> Feed<K> {
     }
 
     /// A new listing reaches the cache only once it is whole.
-    fn apply(&mut self, event: watcher::Event<Observed<K>>, count: u64, cache: &Cache<K>, operator: &Operator) {
+    fn apply(&mut self, event: watcher::Event<Observed<K>>, count: u64, operator: &Operator) {
         self.writer.apply_watcher_event(&event);
         if matches!(event, watcher::Event::InitDone) {
             self.listed.send_replace(Some(count));
@@ -138,6 +138,7 @@ impl<K: Watched> Feed<K> {
         if !operator.leads() {
             return;
         }
+        let cache = K::cache(operator);
         match event {
             watcher::Event::Apply(object) => {
                 let version = object.metadata.resource_version.as_deref().unwrap_or_default();

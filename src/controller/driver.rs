@@ -55,6 +55,6 @@ pub(super) async fn drive<K: Watched>(
         }
         running.count().await;
     };
-    let following = future::join_all(feeds.into_iter().map(|feed| feed.follow(cache, operator)));
+    let following = future::join_all(feeds.into_iter().map(|feed| feed.follow(operator)));
     tokio::join!(working, stop.run_until_cancelled(following));
 }

@@ -19,11 +19,14 @@ impl Operator {
 
     /// `resource` is such as `QualityCheck/name`.
     pub(super) fn nudge(&self, namespace: &str, resource: &str) {
-        match (Kind::of_resource(resource), resource.strip_prefix("Warehouse/")) {
-            (Some((Kind::QualityCheck, name)), _) => self.checks.nudge(namespace, name),
-            (Some((Kind::TableValidations, name)), _) => self.validations.nudge(namespace, name),
-            (_, Some(name)) => self.warehouses.nudge(namespace, name),
-            _ => {}
+        match Kind::of_resource(resource) {
+            Some((Kind::QualityCheck, name)) => self.checks.nudge(namespace, name),
+            Some((Kind::TableValidations, name)) => self.validations.nudge(namespace, name),
+            None => {
+                if let Some(name) = resource.strip_prefix("Warehouse/") {
+                    self.warehouses.nudge(namespace, name);
+                }
+            }
         }
     }
 

@@ -246,7 +246,8 @@ impl Caller {
             held.extend(operator.validations.within(namespace).into_iter().map(Held::Table));
         }
         held.retain(|it| it.container_id() == container.id);
-        held.sort_by(|a, b| (a.standing().0, a.name()).cmp(&(b.standing().0, b.name())));
+        // Once for each, since a standing depends on the clock.
+        held.sort_by_cached_key(|it| (it.standing().0, it.name().to_owned()));
         Ok(held)
     }
 

@@ -15,6 +15,7 @@ fn a_run_is_chosen_awaited_and_ends_as_check_does() {
         warehouse(json!({"schedule": "manual"})),
         template(json!({"tags": ["quick"]})),
         sound,
+        check("tagged", json!({"table": "other", "tags": ["own"]})),
         before("late", "2020-01-01"),
         check("draft", json!({"state": "Draft"})),
         validations("late", json!({"table": "gone", "primaryKey": ["id"]})),
@@ -24,6 +25,7 @@ fn a_run_is_chosen_awaited_and_ends_as_check_does() {
     let wait = |flags: &[&str]| namespace.assay(&[&["run", "--wait", "-o", "json"], flags].concat());
     for (flags, exit, names) in [
         (&["--tag", "quick"][..], 0, "sound"),
+        (&["--tag", "own"], 3, "tagged"),
         (&["-l", "team=a"], 0, "sound"),
         (&["--table", "public.T"], 1, "late sound"),
         (&["tv/late"], 3, "late"),
@@ -54,7 +56,7 @@ fn a_run_is_chosen_awaited_and_ends_as_check_does() {
     let failing =
         run("env", &[&path, "kubectl", "assay", "status", "--failing", "-n", &namespace.name, "-o", "name"], "")
             .succeeded();
-    assert_eq!(failing, "tv/late\nqc/homeless\nqc/refused\nqc/late\n");
+    assert_eq!(failing, "tv/late\nqc/homeless\nqc/refused\nqc/tagged\nqc/late\n");
     assert_mentions(
         &namespace.assay(&["status", "-A", "--tag", "quick"]).succeeded(),
         &["NAMESPACE", &namespace.name, "qc/sound", "Passed"],
