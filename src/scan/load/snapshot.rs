@@ -7,7 +7,7 @@ use super::{LoadError, Source, in_full};
 use crate::api::LoadTotals;
 use crate::plan::Plan;
 use crate::plan::writing::{AuditColumns, Rewriting, Snapshot, Staging, WriteDialect, WriteFacts, failed_rows};
-use crate::rules::{Readings, Table, TableId};
+use crate::rules::{Readings, Table, TableId, counted};
 use crate::scan::{Scanner, rewriting, without_rows};
 use crate::warehouse::{Catalog, Lease, Limit, QueryError};
 
@@ -49,11 +49,20 @@ impl Scanner {
         let limit = &Limit::new(self.timeout, &CancellationToken::new());
         let kept = |cause: String| format!("{cause}; do not repeat the load, whose rows are all kept in {copy}");
         match &loaded {
-            Ok((totals, _)) => finish(&snapshot, &failed.id, totals, lease, limit).await.map_err(|error| {
-                let cause =
-                    format!("{} rows were inserted, but {} is not up to date: {error}", totals.inserted, failed.id);
-                LoadError::Partial(LoadTotals { routed: 0, ..*totals }, kept(cause))
-            })?,
+            Ok((totals, _)) => {
+                let partial = |routed: i64, error: QueryError| {
+                    let cause = format!(
+                        "{} went in, but {} is not up to date: {error}",
+                        counted(totals.inserted, "row"),
+                        failed.id
+                    );
+                    LoadError::Partial(LoadTotals { routed, ..*totals }, kept(cause))
+                };
+                if totals.routed > 0 {
+                    lease.query(&snapshot.route(&failed.id), limit).await.map_err(|error| partial(0, error))?;
+                }
+                forget_source(&snapshot, totals, lease, limit).await.map_err(|error| partial(totals.routed, error))?;
+            }
             Err(error @ QueryError::InDoubt(_)) => {
                 return Err(LoadError::Failed(kept(format!("{error}; no row was routed"))));
             }
@@ -93,16 +102,12 @@ async fn insert(
     Ok((totals, readings))
 }
 
-async fn finish(
+async fn forget_source(
     snapshot: &Snapshot<'_>,
-    failed: &TableId,
     totals: &LoadTotals,
     lease: &mut Lease<'_>,
     limit: &Limit,
 ) -> Result<(), QueryError> {
-    if totals.routed > 0 {
-        lease.query(&snapshot.route(failed), limit).await?;
-    }
     let Some(forget) = snapshot.forget_source() else { return Ok(()) };
     match lease.run_all(&[forget], limit).await?.affected as i64 == totals.rows {
         true => Ok(()),

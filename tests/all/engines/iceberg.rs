@@ -2,10 +2,31 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::support::assert_mentions;
+use axum::http::{HeaderMap, Method, Uri};
+use serde_json::json;
+
 use crate::support::database::Database;
 use crate::support::manifests::references;
 use crate::support::mirror::{Engine, query};
+use crate::support::{assert_mentions, block_on};
+
+/// The same Trino, behind a proxy that refuses the statements that `is_refused` picks.
+fn refusing(database: &Database, is_refused: fn(&str) -> bool) -> Database {
+    let trino = url::Url::parse(&database.url).unwrap().authority().to_owned();
+    let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let proxied = Database::at(database.url.replace(&trino, &listener.local_addr().unwrap().to_string()));
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let pass_on = async move |method: Method, uri: Uri, headers: HeaderMap, sql: String| {
+        if is_refused(&sql) {
+            return json!({"id": "q", "error": {"errorName": "PERMISSION_DENIED", "errorType": "USER_ERROR"}})
+                .to_string();
+        }
+        let request = client.request(method, format!("http://{trino}{uri}")).headers(headers).body(sql);
+        request.send().await.unwrap().text().await.unwrap()
+    };
+    block_on(async { [tokio::spawn(axum::serve(listener, axum::Router::new().fallback(pass_on)).into_future())] });
+    proxied
+}
 
 #[test]
 fn a_staging_table_is_loaded_and_its_routed_rows_are_retried() {
@@ -30,6 +51,24 @@ fn a_staging_table_is_loaded_and_its_routed_rows_are_retried() {
     assert_eq!([database.count("t_failed_rows"), database.count("batch")], [0, 4]);
     assert_eq!(database.mirror().column("SHOW TABLES"), ["batch", "junk", "p", "t", "t_failed_rows"]);
     assert_mentions(&database.load_file(&keys, "new.csv", "id\n1\n", &[]).stderr, &["--from-table"]);
+}
+
+#[test]
+fn a_load_that_fails_halfway_tells_what_it_did() {
+    let database = Database::mirrored(Engine::Iceberg).with(
+        "CREATE TABLE p (id int); INSERT INTO p VALUES (1); CREATE TABLE t (a int);
+         CREATE TABLE batch (a int); INSERT INTO batch VALUES (1), (7)",
+    );
+    let keys = references(&[("a", "p")], &["a"]);
+    let cannot_route = refusing(&database, |sql| sql.starts_with("INSERT") && sql.contains("t_failed_rows"));
+    let unrouted = cannot_route.load(&keys, &["--from-table", "batch"]);
+    assert_eq!((unrouted.exit, unrouted.totals_so_far()), (3, [2, 1, 0, 0]));
+    assert_mentions(&unrouted.stderr, &["1 row went in", "do not repeat"]);
+
+    assert_eq!(database.load(&keys, &["--from-table", "batch"]).totals(), [2, 1, 0, 1]);
+    let undeleted = refusing(&database, |sql| sql.starts_with("DELETE")).load(&keys, &["--retry-failed"]);
+    assert_eq!((undeleted.exit, undeleted.totals_so_far()), (3, [1, 0, 0, 1]));
+    assert_eq!([database.count("t"), database.count("t_failed_rows")], [2, 2]);
 }
 
 #[test]

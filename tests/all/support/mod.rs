@@ -107,6 +107,11 @@ impl Finished {
     #[track_caller]
     pub fn totals(&self) -> [u64; 4] {
         assert!(self.exit < 2, "{}", self.printed());
+        self.totals_so_far()
+    }
+
+    /// Of a load that may have failed.
+    pub fn totals_so_far(&self) -> [u64; 4] {
         let report: Value = serde_json::from_str(&self.stdout).unwrap();
         ["rows", "inserted", "flagged", "routed"].map(|key| report["load"][key].as_u64().unwrap())
     }
