@@ -54,6 +54,8 @@ pub struct Column {
     pub never_null: bool,
     /// A collation may make different texts equal.
     pub collated: bool,
+    /// If the type was found from the values: where the one stands that made it text. Else empty.
+    pub text_since: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,8 +98,16 @@ impl Column {
         if is_vague { Self { kind: ColumnType::Text, ..self } } else { self }
     }
 
+    /// For messages.
+    pub fn type_name(&self) -> String {
+        match &*self.text_since {
+            "" => self.declared.clone(),
+            place => format!("{} (because of {place})", self.declared),
+        }
+    }
+
     pub fn is_not(&self, wanted: &str) -> Unanswerable {
-        Unanswerable(format!("{} is of type {}, not {wanted}", self.name, self.declared))
+        Unanswerable(format!("{} is of type {}, not {wanted}", self.name, self.type_name()))
     }
 
     /// An engine would refuse to compare them, or convert one of them by rules of its own.
@@ -112,7 +122,11 @@ impl Column {
         match is_spelt || clashes(self.kind, other.meant_kind()) || clashes(other.kind, self.meant_kind()) {
             true => Err(Unanswerable(format!(
                 "{} is of type {} but {}.{} is of type {}, and they cannot be compared",
-                self.name, self.declared, owner.id, other.name, other.declared
+                self.name,
+                self.type_name(),
+                owner.id,
+                other.name,
+                other.type_name()
             ))),
             false => Ok(()),
         }

@@ -6,6 +6,7 @@ mod measuring;
 mod rewriting;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
@@ -14,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use self::flagging::Treatment;
 use self::measuring::{Measuring, Taken};
 use crate::plan::{Pass, Plan, Setting, Tables};
-use crate::rules::{Readings, TableId, TableName, Unanswerable};
+use crate::rules::{Readings, Table, TableId, TableName, Unanswerable};
 use crate::suite::{Mishap, Report, Suite};
 use crate::warehouse::{Catalog, Limit, Pool, QueryError};
 
@@ -36,6 +37,8 @@ struct Work {
     members: Vec<usize>,
     suite: Suite,
     referenced: HashMap<TableName, Result<TableId, Unanswerable>>,
+    /// Tables that need not be looked up again.
+    described: Arc<BTreeMap<TableId, Table>>,
 }
 
 /// A Suite whose table cannot be found, or is refused.
@@ -99,7 +102,7 @@ impl Scanner {
     async fn locate(&self, suites: &[Suite]) -> (Vec<Work>, Vec<Unlocated>) {
         let names: BTreeSet<_> =
             suites.iter().flat_map(|suite| referenced_names(suite).chain([&suite.table])).collect();
-        let catalog = match Catalog::read(&self.pool, &names, &self.limit()).await {
+        let mut catalog = match Catalog::read(&self.pool, &names, &self.limit()).await {
             Ok(catalog) => catalog,
             Err(error) => {
                 let unlocated = |index| Unlocated { index, cause: without_rows(&error), mishap: mishap(&error) };
@@ -107,6 +110,7 @@ impl Scanner {
             }
         };
         let (mut work, mut settled) = (BTreeMap::new(), Vec::new());
+        let described = Arc::new(std::mem::take(&mut catalog.described));
         for (index, suite) in suites.iter().enumerate() {
             let table = match catalog.find(&suite.table) {
                 Ok(table) => table,
@@ -120,6 +124,7 @@ impl Scanner {
                 members: Vec::new(),
                 suite: Suite::empty(suite.table.clone()),
                 referenced: HashMap::new(),
+                described: described.clone(),
             });
             work.members.push(index);
             work.suite.add(&suite.checks, suite.flagging.as_ref());
@@ -141,7 +146,10 @@ impl Scanner {
     async fn describe(&self, work: &Work, connections: usize, limit: &Limit) -> Result<Tables, QueryError> {
         let ids = BTreeSet::from_iter(work.referenced.values().flatten().chain([&work.table]));
         let described: BTreeMap<_, _> = stream::iter(ids)
-            .map(async |id| (id, Catalog::describe(&self.pool, id, limit).await))
+            .map(async |id| match work.described.get(id) {
+                Some(table) => (id, Ok(table.clone())),
+                None => (id, Catalog::describe(&self.pool, id, limit).await),
+            })
             .buffer_unordered(if self.pool.engine.is_slow_to_answer() { connections } else { 1 })
             .collect()
             .await;

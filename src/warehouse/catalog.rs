@@ -8,7 +8,12 @@ use crate::plan::{Dialect, Row};
 use crate::rules::{Column, Table, TableId, TableName, Unanswerable, find_table};
 
 /// The tables that a run may mean.
-pub struct Catalog(Vec<TableId>);
+#[derive(Default)]
+pub struct Catalog {
+    tables: Vec<TableId>,
+    /// Those whose columns came with their names.
+    pub described: BTreeMap<TableId, Table>,
+}
 
 /// What the catalog says of a table's keys. No verdict rests on it.
 #[derive(Default)]
@@ -60,44 +65,50 @@ impl Catalog {
 
     /// Lists every table only if some name has no exact match.
     pub async fn read(pool: &Pool, wanted: &BTreeSet<&TableName>, limit: &Limit) -> Result<Self, QueryError> {
+        let mut catalog = Self::default();
         if wanted.is_empty() {
-            return Ok(Self(Vec::new()));
+            return Ok(catalog);
         }
         let mut lease = pool.lease(limit).await?;
+        // A run that writes may yet add columns.
+        if let Some(sql) = pool.engine.tables_and_columns_query(wanted).filter(|_| !pool.writable) {
+            match lease.query(&sql, limit).await {
+                Ok(rows) => catalog = Self::of_columns(pool, rows),
+                // One table that cannot be described must not spoil the others.
+                Err(QueryError::Refused { .. } | QueryError::Interrupted(_)) => {}
+                Err(error) => return Err(error),
+            }
+            if wanted.iter().all(|name| catalog.find(name).is_ok()) {
+                return Ok(catalog);
+            }
+        }
         let [narrow, wide] = [false, true].map(|widely| pool.engine.tables_query(wanted, widely));
         let mut tables = table_ids(lease.query(&narrow, limit).await?);
         if wide != narrow && wanted.iter().any(|name| TableId::exact(name, &tables).is_none()) {
             tables = table_ids(lease.query(&wide, limit).await?);
         }
-        Ok(Self(tables))
+        Ok(Self { tables, ..catalog })
+    }
+
+    fn of_columns(pool: &Pool, rows: Vec<Row>) -> Self {
+        let mut columns: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for mut row in rows {
+            let column = row.split_off(row.len().min(5));
+            columns.entry(table_id(row)).or_default().push(column);
+        }
+        Self {
+            tables: columns.keys().cloned().collect(),
+            described: columns.into_iter().map(|(id, rows)| (id.clone(), table(pool, &id, rows))).collect(),
+        }
     }
 
     pub fn find(&self, name: &TableName) -> Result<&TableId, Unanswerable> {
-        find_table(name, &self.0)
+        find_table(name, &self.tables)
     }
 
     pub async fn describe(pool: &Pool, id: &TableId, limit: &Limit) -> Result<Table, QueryError> {
-        let mut rows = pool.lease(limit).await?.query(&pool.engine.columns_query(id), limit).await?;
-        rows.sort_by_key(|row| row.get(8)?.as_ref()?.parse::<u32>().ok());
-        let mut indexes: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        let mut table =
-            Table { id: id.clone(), columns: Vec::new(), unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() };
-        for [name, declared, base, never_null, collated, member_of, leads, pages] in rows.into_iter().map(cells) {
-            for index in serde_json::from_str::<Vec<String>>(&member_of).unwrap_or_default() {
-                indexes.entry(index).or_default().push(name.clone());
-            }
-            let kind = pool.engine.column_type(&base);
-            table.indexed.extend((leads == "1").then(|| name.clone()));
-            table.pages = serde_json::from_str(&pages).unwrap_or_default();
-            table.columns.push(Column {
-                name,
-                kind,
-                declared,
-                never_null: never_null == "1",
-                collated: collated == "1",
-            });
-        }
-        Ok(Table { unique: indexes.into_values().collect(), ..table })
+        let rows = pool.lease(limit).await?.query(&pool.engine.columns_query(id), limit).await?;
+        Ok(table(pool, id, rows))
     }
 
     pub async fn write_facts(
@@ -129,14 +140,38 @@ pub(super) fn is_table(dialect: &dyn Dialect, table: &TableId) -> String {
 }
 
 fn table_ids(rows: Vec<Row>) -> Vec<TableId> {
-    let id = |[catalog, schema, name, rank, abroad]: [String; 5]| TableId {
-        catalog,
-        schema,
-        name,
-        search_rank: rank.parse().ok(),
-        is_abroad: abroad == "1",
-    };
-    rows.into_iter().map(cells).map(id).collect()
+    rows.into_iter().map(table_id).collect()
+}
+
+fn table_id(row: Row) -> TableId {
+    let [catalog, schema, name, rank, abroad] = cells(row);
+    TableId { catalog, schema, name, search_rank: rank.parse().ok(), is_abroad: abroad == "1" }
+}
+
+fn table(pool: &Pool, id: &TableId, mut rows: Vec<Row>) -> Table {
+    rows.sort_by_key(|row| row.get(8)?.as_ref()?.parse::<u32>().ok());
+    let mut indexes: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    let mut table =
+        Table { id: id.clone(), columns: Vec::new(), unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() };
+    for [name, declared, base, never_null, collated, member_of, leads, pages, _, text_since] in
+        rows.into_iter().map(cells)
+    {
+        for index in serde_json::from_str::<Vec<String>>(&member_of).unwrap_or_default() {
+            indexes.entry(index).or_default().push(name.clone());
+        }
+        let kind = pool.engine.column_type(&base);
+        table.indexed.extend((leads == "1").then(|| name.clone()));
+        table.pages = serde_json::from_str(&pages).unwrap_or_default();
+        table.columns.push(Column {
+            name,
+            kind,
+            declared,
+            never_null: never_null == "1",
+            collated: collated == "1",
+            text_since,
+        });
+    }
+    Table { unique: indexes.into_values().collect(), ..table }
 }
 
 fn cells<const N: usize>(row: Row) -> [String; N] {

@@ -89,8 +89,15 @@ pub trait Engine: Sync {
 
     /// Lists columns: name, declared type, base type, whether it is never NULL, whether it is collated, the
     /// unique indexes that it belongs to as a JSON array, whether it leads an ordered index, and the pages of the
-    /// table's files as a JSON array. Truth is `1`. Unless they are in order, their place follows.
+    /// table's files as a JSON array. Truth is `1`. Unless they are in order, their place follows, and
+    /// then perhaps [`crate::rules::Column::text_since`].
     fn columns_query(&self, table: &TableId) -> String;
+
+    /// Saves statements where they are slow to start: the cells of [`Self::tables_query`] and then those of
+    /// [`Self::columns_query`], for the wanted tables alone.
+    fn tables_and_columns_query(&self, _wanted: &BTreeSet<&TableName>) -> Option<String> {
+        None
+    }
 
     /// Lists declared keys, a row for each column in order: `p`, `u` or `f`, the key's name, the column, and for a
     /// foreign key the parent's schema, name and column. A row of `v` says that this is a view or a partition.

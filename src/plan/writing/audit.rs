@@ -34,6 +34,7 @@ impl AuditColumns {
                 declared: declared.into(),
                 never_null: false,
                 collated: false,
+                text_since: String::new(),
             })
         };
         let holds_text = errors_type.starts_with("varchar");

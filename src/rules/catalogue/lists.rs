@@ -46,7 +46,11 @@ impl List {
             let hint =
                 if item.is_string() { "" } else { "; put texts in quotes, since YAML reads NO as false and 010 as 8" };
             literal.ok_or_else(|| {
-                Unanswerable(format!("{} is of type {}, and the list holds {item}{hint}", column.name, column.declared))
+                Unanswerable(format!(
+                    "{} is of type {}, and the list holds {item}{hint}",
+                    column.name,
+                    column.type_name()
+                ))
             })
         };
         let values: BTreeSet<_> = given(&call.properties.list)?.iter().map(literal).collect::<Result<_, _>>()?;

@@ -103,7 +103,10 @@ pub fn comparison(call: &Call) -> Asked {
         let unlike = || {
             Unanswerable(format!(
                 "{} is of type {} here and {} in {}, so their groups cannot be paired",
-                own.name, own.declared, theirs.declared, other.id
+                own.name,
+                own.type_name(),
+                theirs.type_name(),
+                other.id
             ))
         };
         if are_alike { Ok(theirs) } else { Err(unlike()) }

@@ -16,13 +16,21 @@ pub struct Flavour {
     pub most: u32,
     /// There is no `(?:`, and a backslash in brackets may stand for itself.
     pub is_posix: bool,
+    /// Each turn of a loop costs more than the test of a character, so loops get fewer turns.
+    pub unrolls: bool,
 }
+
+/// The most bytes that a class is written out to.
+const MAX_UNROLLED: usize = 400;
 
 impl Flavour {
     /// Also ICU's, PCRE's and Rust's.
-    pub const JAVA: Self = Self { any: "(?s:.)", start: "^", end: r"\z", most: u32::MAX, is_posix: false };
+    pub const JAVA: Self =
+        Self { any: "(?s:.)", start: "^", end: r"\z", most: u32::MAX, is_posix: false, unrolls: false };
+    /// After `(?s)`. It has a quick loop for a bare dot, and for nothing else.
+    pub const JONI: Self = Self { any: ".", unrolls: true, ..Self::JAVA };
     /// With a flag that lets a dot match a newline.
-    pub const POSIX: Self = Self { any: ".", start: "^", end: "$", most: 255, is_posix: true };
+    pub const POSIX: Self = Self { any: ".", start: "^", end: "$", most: 255, is_posix: true, unrolls: false };
 }
 
 impl Pattern {
@@ -96,17 +104,26 @@ impl Writer {
                 each(&[first, rest].map(Hir::repetition)).concat()
             }
             HirKind::Repetition(Repetition { min, max, sub, .. }) => {
-                let times = match (min, max) {
-                    (0, None) => "*".into(),
-                    (1, None) => "+".into(),
-                    (min, Some(max)) if min == max => format!("{{{min}}}"),
-                    (min, max) => format!("{{{min},{}}}", max.map(|max| max.to_string()).unwrap_or_default()),
-                };
-                let sub =
-                    if let HirKind::Class(_) = sub.kind() { self.write(sub) } else { self.group(&self.write(sub)) };
-                sub + &times
+                // Unrolled, a loop inside a loop could take exponential time.
+                let once = Self { flavour: Flavour { unrolls: false, ..self.flavour }, ..*self }.write(sub);
+                match sub.kind() {
+                    HirKind::Class(_) => self.unrolled(&once, *min, *max).unwrap_or_else(|| once + &times(*min, *max)),
+                    _ => self.group(&once) + &times(*min, *max),
+                }
             }
         }
+    }
+
+    fn unrolled(&self, class: &str, min: u32, max: Option<u32>) -> Option<String> {
+        if !self.flavour.unrolls || class == self.flavour.any || class.len() * (min as usize + 3) > MAX_UNROLLED {
+            return None;
+        }
+        let rest = match max.map(|max| max - min) {
+            None => format!("(?:{class}{class})*{class}?"),
+            Some(0) => String::new(),
+            more => format!("{class}{}", times(0, more)),
+        };
+        Some(class.repeat(min as usize) + &rest)
     }
 
     fn group(&self, inner: &str) -> String {
@@ -138,6 +155,15 @@ impl Writer {
                 format!("[{}{}]", if is_negated { "^" } else { "" }, ranges.iter().map(range).collect::<String>())
             }
         }
+    }
+}
+
+fn times(min: u32, max: Option<u32>) -> String {
+    match (min, max) {
+        (0, None) => "*".into(),
+        (1, None) => "+".into(),
+        (min, Some(max)) if min == max => format!("{{{min}}}"),
+        (min, max) => format!("{{{min},{}}}", max.map(|max| max.to_string()).unwrap_or_default()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Copies CSV or JSON Lines to a scratch Parquet file: one pass finds the types, and a second writes the rows.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use chrono_tz::Tz;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::error::{DataFusionError, Result};
 use futures::TryStreamExt;
+use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
 use parquet::arrow::ArrowWriter;
 use tempfile::NamedTempFile;
@@ -21,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::folder::Folder;
 use super::inference::{Guesses, Way, is_blank};
-use super::rows::{Cell, Columns, Take};
+use super::rows::{Cell, Columns};
 use super::tables::{NO_PARTITION, partitions};
 use crate::formats::notation::Notation;
 use crate::formats::{self, FileError, Format};
@@ -31,7 +33,18 @@ use crate::warehouse::address::decoded;
 const BATCH_BYTES: usize = 4 << 20;
 const ROW_GROUP_BYTES: usize = 16 << 20;
 
+#[derive(Debug)]
+pub struct Converted {
+    pub file: NamedTempFile,
+    /// For each column that a value made text, where that value stands.
+    pub text_since: HashMap<String, String>,
+}
+
+/// Is given each row, with its file and its line.
+type Take<'t> = dyn FnMut(&Path, i64, &[(usize, Cell)]) -> Result<(), FileError> + 't;
+
 struct Source {
+    text_since: HashMap<String, String>,
     store: Arc<dyn ObjectStore>,
     format: Format,
     files: Vec<ObjectMeta>,
@@ -41,10 +54,11 @@ struct Source {
     stop: CancellationToken,
 }
 
-pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>) -> Result<NamedTempFile> {
+pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>) -> Result<Converted> {
     let (store, notation, text) =
         (folder.location.store.clone(), folder.location.notation, folder.location.text.clone());
     let mut source = Source {
+        text_since: HashMap::new(),
         store,
         format,
         files,
@@ -54,8 +68,10 @@ pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>)
         stop: CancellationToken::new(),
     };
     let _stop_when_dropped = source.stop.clone().drop_guard();
-    let converted =
-        tokio::task::spawn_blocking(move || source.infer(notation, &text).and_then(|ways| source.write(ways)));
+    let converted = tokio::task::spawn_blocking(move || {
+        let file = source.infer(notation, &text).and_then(|ways| source.write(ways))?;
+        Ok::<_, FileError>(Converted { file, text_since: source.text_since })
+    });
     converted
         .await
         .map_err(|cause| DataFusionError::ExecutionJoin(cause.into()))?
@@ -81,16 +97,22 @@ impl Source {
                 for (name, value) in partitions(&file.location) {
                     shared.push((self.columns.place(name)?, decoded(value)));
                 }
-                let mut take = |cells: &[(usize, Cell)]| match () {
+                let mut take = |line, cells: &[(usize, Cell)]| match () {
                     () if self.stop.is_cancelled() => Err(FileError::Damaged("the run was stopped".into())),
-                    () if shared.is_empty() => take(cells),
+                    () if shared.is_empty() => take(&file.location, line, cells),
                     () => {
                         let added = shared
                             .iter()
                             .filter(|(place, value)| value != NO_PARTITION && cells.iter().all(|it| it.0 != *place));
-                        take(&Vec::from_iter(
-                            added.map(|(place, value)| (*place, Cell::Bare(value, false))).chain(cells.iter().copied()),
-                        ))
+                        take(
+                            &file.location,
+                            line,
+                            &Vec::from_iter(
+                                added
+                                    .map(|(place, value)| (*place, Cell::Bare(value, false)))
+                                    .chain(cells.iter().copied()),
+                            ),
+                        )
                     }
                 };
                 if self.format == Format::Jsonl {
@@ -109,14 +131,17 @@ impl Source {
 
     fn infer(&mut self, notation: Notation, text: &[String]) -> Result<Vec<Option<Way>>, FileError> {
         let (mut guesses, zone) = (Vec::new(), self.zone);
-        self.read(&mut |cells| {
+        self.read(&mut |file, line, cells| {
             for &(place, cell) in cells {
                 guesses.resize_with(guesses.len().max(place + 1), || Guesses::new(notation, zone));
-                guesses[place].see(cell);
+                guesses[place].see(cell, || format!("line {line} of {file}"));
             }
             Ok(())
         })?;
         guesses.resize_with(self.columns.names.len(), || Guesses::new(notation, zone));
+        let found = self.columns.names.iter().zip(&mut guesses).filter(|(name, _)| !text.contains(name));
+        self.text_since =
+            found.filter_map(|(name, guesses)| Some((name.clone(), guesses.text_since.take()?))).collect();
         let settle = |(name, guesses): (&String, Guesses)| match text.contains(name) {
             true => Ok(None),
             false => guesses.settle().map_err(|doubt| {
@@ -150,7 +175,7 @@ impl Source {
         };
 
         let (mut texts, mut bytes) = (Vec::from_iter(kinds.iter().map(|_| StringBuilder::new())), 0);
-        self.read(&mut |cells| {
+        self.read(&mut |_, _, cells| {
             let mut row = vec![None; kinds.len()];
             for &(place, cell @ (Cell::Bare(text, _) | Cell::Quoted(text))) in cells {
                 let changed = || FileError::Damaged("it changed while it was read".into());

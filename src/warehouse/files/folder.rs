@@ -31,7 +31,7 @@ pub struct Folder {
 struct Entry {
     files: Vec<ObjectMeta>,
     folders: Vec<Path>,
-    opened: OnceCell<Opened>,
+    opened: OnceCell<Arc<Opened>>,
 }
 
 #[derive(Debug)]
@@ -71,7 +71,7 @@ impl Folder {
         Ok(self.entries().keys().cloned().collect())
     }
 
-    async fn open(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+    async fn open(&self, name: &str) -> Result<Option<Arc<Opened>>> {
         if self.entries().is_empty() {
             self.list().await?;
         }
@@ -84,7 +84,7 @@ impl Folder {
                 Err(unfit(format!("{} would be the same table; keep one of them", names.join(" and "))))
             }
         };
-        Ok(Some(entry.opened.get_or_try_init(open).await?.table.clone()))
+        Ok(Some(entry.opened.get_or_try_init(async || open().await.map(Arc::new)).await?.clone()))
     }
 }
 
@@ -102,14 +102,13 @@ impl SchemaProvider for Schema {
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         let texts = |values: Vec<String>| Arc::new(StringArray::from(values)) as ArrayRef;
         let columns = match self {
-            Self::Tables(folder) => return folder.open(name).await,
+            Self::Tables(folder) => return Ok(folder.open(name).await?.map(|opened| opened.table.clone())),
             Self::Listing(folder) => vec![("name", texts(folder.list().await?))],
             Self::Columns(folder) => {
-                let Some(schema) = folder.open(name).await?.map(|table| table.schema()) else { return Ok(None) };
-                let (names, types) =
-                    schema.fields().iter().map(|it| (it.name().clone(), tables::declared(it.data_type()))).unzip();
-                let places = Arc::new(Int64Array::from_iter_values(0..schema.fields().len() as i64));
-                vec![("name", texts(names)), ("declared", texts(types)), ("place", places)]
+                let Some(columns) = folder.open(name).await?.map(|opened| opened.columns()) else { return Ok(None) };
+                let cells = |index: usize| texts(columns.iter().map(|column| column[index].clone()).collect());
+                let places = Arc::new(Int64Array::from_iter_values(0..columns.len() as i64));
+                vec![("name", cells(0)), ("declared", cells(1)), ("text_since", cells(2)), ("place", places)]
             }
         };
         let batch = RecordBatch::try_from_iter(columns)?;

@@ -18,6 +18,8 @@ pub struct Guesses {
     ways: Vec<Way>,
     has_values: bool,
     stand_in: Option<&'static str>,
+    /// Where the value stands that fitted none of the ways that were left.
+    pub text_since: Option<String>,
 }
 
 pub struct Way {
@@ -45,10 +47,11 @@ impl Guesses {
             ways: ways.map(|(kind, notation)| Way::new(kind, notation, zone)).collect(),
             has_values: false,
             stand_in: None,
+            text_since: None,
         }
     }
 
-    pub fn see(&mut self, cell: Cell) {
+    pub fn see(&mut self, cell: Cell, place: impl FnOnce() -> String) {
         if let Cell::Bare(text, _) = cell
             && let Some(stand_in) = STAND_INS.iter().find(|known| **known == text)
         {
@@ -56,6 +59,9 @@ impl Guesses {
         } else if !is_blank(cell) {
             self.has_values = true;
             self.ways.retain_mut(|way| way.fits(cell));
+            if self.ways.is_empty() {
+                self.text_since.get_or_insert_with(place);
+            }
         }
     }
 

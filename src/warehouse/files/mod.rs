@@ -33,7 +33,10 @@ impl Engine for Files {
     }
 
     fn columns_query(&self, table: &TableId) -> String {
-        format!("SELECT name, declared, declared FROM columns.{} ORDER BY place", self.quote(&table.name))
+        format!(
+            "SELECT name, declared, declared, '', '', '', '', '', place, text_since FROM columns.{}",
+            self.quote(&table.name)
+        )
     }
 
     fn column_type(&self, declared: &str) -> ColumnType {

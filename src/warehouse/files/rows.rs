@@ -25,8 +25,8 @@ pub struct Columns {
     places: HashMap<String, usize>,
 }
 
-/// Is given the values of each row, with the places of their columns.
-pub type Take<'t> = dyn FnMut(&[(usize, Cell)]) -> Result<(), FileError> + 't;
+/// Is given each row's line, and its values with the places of their columns.
+pub type Take<'t> = dyn FnMut(i64, &[(usize, Cell)]) -> Result<(), FileError> + 't;
 
 impl Columns {
     pub fn place(&mut self, name: &str) -> Result<usize, FileError> {
@@ -85,9 +85,12 @@ impl Columns {
                 |cell: &str| TOTALS.iter().any(|word| cell.trim().trim_end_matches(':').eq_ignore_ascii_case(word));
             total_line = cells.peek().copied().flatten().is_some_and(is_a_total).then_some(line);
             next_line = line + 1 + cells.peek().copied().flatten().map_or(0, |cell| cell.matches('\n').count() as i64);
-            take(&Vec::from_iter(places.iter().zip(cells).filter_map(|(place, cell)| {
-                Some((*place, Cell::Bare(cell.filter(|cell| Some(*cell) != null)?, point_may_group)))
-            })))?;
+            take(
+                line,
+                &Vec::from_iter(places.iter().zip(cells).filter_map(|(place, cell)| {
+                    Some((*place, Cell::Bare(cell.filter(|cell| Some(*cell) != null)?, point_may_group)))
+                })),
+            )?;
         }
         if let Some(line) = total_line.filter(|_| places.len() > 1) {
             return Err(FileError::Unfit(format!(
@@ -117,10 +120,12 @@ impl Columns {
                 )));
             }
             let given = values.iter().filter(|(_, json, _)| *json != "null");
-            take(&Vec::from_iter(
-                given
-                    .map(|(place, json, text)| (*place, text.as_deref().map_or(Cell::Bare(json, false), Cell::Quoted))),
-            ))
+            take(
+                line,
+                &Vec::from_iter(given.map(|(place, json, text)| {
+                    (*place, text.as_deref().map_or(Cell::Bare(json, false), Cell::Quoted))
+                })),
+            )
         })
     }
 }

@@ -17,9 +17,8 @@ use futures::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
-use tempfile::NamedTempFile;
 
-use super::conversion;
+use super::conversion::{self, Converted};
 use super::folder::Folder;
 use crate::formats::{FileError, Format};
 
@@ -30,7 +29,19 @@ const MAX_FILES: usize = 100_000;
 #[derive(Debug)]
 pub struct Opened {
     pub table: Arc<dyn TableProvider>,
-    _converted: Option<NamedTempFile>,
+    converted: Option<Converted>,
+}
+
+impl Opened {
+    /// The name, the type and what made it text, of each column.
+    pub fn columns(&self) -> Vec<[String; 3]> {
+        let text_since = |name| self.converted.as_ref()?.text_since.get(name).cloned();
+        let schema = self.table.schema();
+        let fields = schema.fields().iter();
+        fields
+            .map(|it| [it.name().clone(), declared(it.data_type()), text_since(it.name()).unwrap_or_default()])
+            .collect()
+    }
 }
 
 pub fn unfit(cause: String) -> DataFusionError {
@@ -71,13 +82,14 @@ pub async fn of_files(folder: &Folder, path: &Path, files: Vec<ObjectMeta>) -> R
     let is_partitioned = files.iter().any(|file| partitions(&file.location).next().is_some());
     if format == Format::Parquet {
         let table = parquet(folder, ROOT, folder.location.store.clone(), path, &files, is_partitioned).await?;
-        return Ok(Opened { table, _converted: None });
+        return Ok(Opened { table, converted: None });
     }
     let converted = conversion::to_parquet(folder, format, files).await?;
     let store = Arc::new(LocalFileSystem::new());
-    let file = store.head(&Path::from_filesystem_path(converted.path()).map_err(object_store::Error::from)?).await?;
+    let file =
+        store.head(&Path::from_filesystem_path(converted.file.path()).map_err(object_store::Error::from)?).await?;
     let table = parquet(folder, "file:///", store, path, &[file], false).await?;
-    Ok(Opened { table, _converted: Some(converted) })
+    Ok(Opened { table, converted: Some(converted) })
 }
 
 /// The columns that folders such as `day=2027-01-01` give their files.
@@ -206,7 +218,7 @@ fn normalized(field: &Field, zone: &str) -> Result<Expr> {
     Ok(if wanted == *kind { value } else { cast(value, wanted) })
 }
 
-pub fn declared(kind: &DataType) -> String {
+fn declared(kind: &DataType) -> String {
     match kind {
         DataType::Int64 => "bigint".into(),
         DataType::Decimal128(digits, scale) | DataType::Decimal256(digits, scale) => {

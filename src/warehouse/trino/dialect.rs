@@ -107,7 +107,7 @@ impl Dialect for Trino {
     }
 
     fn matches(&self, value: &str, pattern: &Pattern) -> String {
-        format!("regexp_like({value}, {})", text_literal(&pattern.written(Flavour::JAVA)))
+        format!("regexp_like({value}, {})", text_literal(&format!("(?s){}", pattern.written(Flavour::JONI))))
     }
 
     fn number(&self, number: &BigDecimal, column: &Column) -> String {

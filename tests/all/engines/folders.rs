@@ -111,6 +111,25 @@ fn a_doubtful_file_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_stray_value_is_named_by_its_line() {
+    let database = folder(&[
+        ("t/1.csv", b"qty,day\n1,2027-01-01\n2,walrus\n"),
+        ("t/2.csv", b"Title\n\nqty,day\n3,2027-01-03\n12 walrus,\n5 kg,\n"),
+        ("p.jsonl", b"{\"id\": 1}\n"),
+    ]);
+    let finished = database.check(&[
+        rule("number", "rule: positive, fields: [qty]"),
+        rule("time", "rule: notFuture, fields: [day]"),
+        rule("key", "rule: existsIn, fields: [qty], properties: {refTable: p, fieldName: id}"),
+    ]);
+    for (name, place) in [("number", "line 5 of t/2.csv"), ("time", "line 3 of t/1.csv"), ("key", "line 5 of t/2.csv")]
+    {
+        assert_mentions(&finished.message(name), &[&format!("text (because of {place})")]);
+    }
+    assert!(finished.exit == 3 && !finished.printed().contains("walrus"), "{}", finished.printed());
+}
+
+#[test]
 fn codes_stay_text_and_a_comma_in_a_name_is_no_separator() {
     let database = folder(&[
         ("t.csv", b"ip,code,long,gap\n192.168.100.200,1E5,9007199254740993,NA\n10.100.100.101,2E3,9007199254740992,1\n10.100.100.102,3E3,1e3,2\n"),

@@ -41,6 +41,21 @@ fn checks_reach_across_catalogs_and_answers_span_pages() {
 }
 
 #[test]
+fn one_statement_finds_the_tables_and_their_columns() {
+    let database =
+        Database::mirrored(Engine::Trino).with("CREATE TABLE p (id int); CREATE TABLE t AS SELECT 1 AS a, 2 AS b");
+    let schema = &database.mirror().column("SELECT current_schema")[0];
+    let (user, both) = (unique("user"), format!("table: MEMORY.{schema}.T, rule: notNull, fields: [B]"));
+    let checks = [rule("c", "rule: existsIn, fields: [a], properties: {refTable: p, fieldName: id}"), rule("d", &both)];
+    let finished = check_at(&database.url.replace("://", &format!("://{user}@")), &checks, &[]);
+    assert_eq!(["c", "d"].map(|name| finished.brief(name)), ["Failed 1/1", "Passed 0/1"]);
+    assert_eq!(
+        database.count(&format!("system.runtime.queries WHERE user = '{user}' AND query LIKE '%table_name%'")),
+        1
+    );
+}
+
+#[test]
 fn its_own_types_keep_their_values() {
     let database = Database::mirrored(Engine::Trino);
     database.mirror().execute(
@@ -146,23 +161,26 @@ fn what_may_pass_is_tried_again_and_the_rest_is_named() {
     };
     let (message, requests) = against(&[
         (503, Value::Null),
-        more("0", json!([["c", "s", "stale", "1"]])),
+        more("0", json!([["c", "s", "stale", "1", null, "a", "date", "date"]])),
         failure("SERVER_STARTING_UP"),
         more("1", Value::Null),
         (429, Value::Null),
         (200, Value::Null),
-        more("2", json!([["c", "s", "t", "1"]])),
+        more("2", json!([["c", "s", "t", "1", null, "a", "date", "date"]])),
         (502, Value::Null),
         page(json!([])),
-        page(json!([["a", "date", "date"]])),
         page(json!([["7"]])),
     ]);
     assert_mentions(&message, &["rows is 7"]);
     assert_mentions(&requests, &["GET /0, POST /v1/statement, GET /1, GET /1, GET /1, GET /2, GET /2, POST"]);
 
-    let (message, requests) = against(&[more("1", Value::Null), (500, Value::Null)]);
+    // Where the tables cannot be described together, each is on its own.
+    let one_by_one = [json!([["c", "s", "t", "1"]]), json!([["a", "date", "date"]]), json!([["7"]])].map(page);
+    assert_mentions(&against(&[&[failure("ICEBERG_MISSING_METADATA")], &one_by_one[..]].concat()).0, &["rows is 7"]);
+
+    let (message, requests) = against(&[page(json!([])), more("1", Value::Null), (500, Value::Null)]);
     assert_mentions(&format!("{message} {requests}"), &["interrupted", "500", "DELETE /1"]);
     assert_mentions(&against(&[(200, json!({}))]).0, &["cannot connect", "not Trino's"]);
-    let lost = against(&[failure("REMOTE_HOST_GONE")]).0;
+    let lost = against(&[page(json!([])), failure("REMOTE_HOST_GONE")]).0;
     assert!(lost.contains("REMOTE_HOST_GONE") && !lost.contains("walrus"), "{lost}");
 }

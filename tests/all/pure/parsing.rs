@@ -26,6 +26,7 @@ fn date_table() -> Tables {
         declared: "date".into(),
         never_null: false,
         collated: false,
+        text_since: String::new(),
     };
     Tables {
         checked: Table { id, columns: vec![day], unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() },
