@@ -54,7 +54,7 @@ fn every_engine_gets_the_same_checks_and_no_personal_value() {
         let rules = Vec::from_iter(
             objects(&manifests).iter().map(|it| json!([it["metadata"]["name"], it["spec"]["properties"]])),
         );
-        assert_eq!(first.get_or_insert(rules.clone()), &rules, "{}", database.url);
+        assert_eq!(first.get_or_insert(rules.clone()), &rules, "{}", database.scheme());
         if database.url.starts_with("postgres") {
             insta::assert_snapshot!(manifests);
         }

@@ -58,7 +58,7 @@ fn what_is_not_one_sound_expression_is_an_error_alone() {
         let broken =
             Vec::from_iter(broken.into_iter().filter(|filter| !(database.is(Engine::MySql) && filter.contains('"'))));
         let found = briefs(&database.check(&filtered(&[&["id = 1"], &broken[..]].concat())));
-        assert_eq!(found, [vec!["Passed 0/1"], vec!["Error"; broken.len()]].concat(), "{}", database.url);
+        assert_eq!(found, [vec!["Passed 0/1"], vec!["Error"; broken.len()]].concat(), "{}", database.scheme());
         assert_eq!(database.count("t"), 3);
     }
 }

@@ -40,7 +40,7 @@ fn a_repeat_is_found_at_either_end_of_a_word_and_of_the_range() {
     for database in Database::every(&table) {
         let finished = database.check(&Vec::from_iter((0..=11).map(unique)));
         let found = Vec::from_iter((0..=11).map(|n| finished.brief(&format!("c{n}"))));
-        assert_eq!(found, [vec!["Failed 2/12"; 11], vec!["Passed 0/11"]].concat(), "{}", database.url);
+        assert_eq!(found, [vec!["Failed 2/12"; 11], vec!["Passed 0/11"]].concat(), "{}", database.scheme());
     }
 }
 

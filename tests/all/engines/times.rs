@@ -22,7 +22,7 @@ fn a_cutoff_is_strict_to_the_microsecond() {
     for database in Database::every(table) {
         let finished = database.check(&checks);
         for (index, (cutoff, wanted)) in cases.iter().enumerate() {
-            assert_eq!(finished.brief(&format!("c{index}")), *wanted, "{cutoff} on {}", database.url);
+            assert_eq!(finished.brief(&format!("c{index}")), *wanted, "{cutoff} on {}", database.scheme());
             assert_mentions(&finished.message(&format!("c{index}")), &[cutoff]);
         }
     }
@@ -133,7 +133,7 @@ fn freshness_and_windows_at_their_edges() {
             let manifests =
                 [warehouse(json!({"timeZone": zone})), validations("v", json!({"objectValidations": entries}))];
             let results = database.check_with(&manifests, &["--now", now]).results();
-            assert_eq!([brief(&results[0]), brief(&results[1])], wanted, "{values} on {}", database.url);
+            assert_eq!([brief(&results[0]), brief(&results[1])], wanted, "{values} on {}", database.scheme());
             for (result, code) in results.iter().zip(["DI_E_24F01", "DI_W_24M01"]) {
                 assert_eq!(result["code"].as_str(), (result["outcome"] == "Failed").then_some(code));
             }

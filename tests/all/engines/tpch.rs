@@ -16,6 +16,11 @@ fn every_engine_finds_1346_late_orders() {
         json!({"table": "ORDERS", "fields": ["o_orderdate"], "properties": {"datetime": "1998-01-01T00:00:00Z"}});
     let others = [Engine::Files, Engine::Redshift, Engine::Snowflake, Engine::MySql];
     for database in Database::each(&orders).into_iter().chain(Database::among(others, &orders)) {
-        assert_eq!(database.check(&[check("c", cutoff.clone())]).brief("c"), "Failed 1346/15000", "{}", database.url);
+        assert_eq!(
+            database.check(&[check("c", cutoff.clone())]).brief("c"),
+            "Failed 1346/15000",
+            "{}",
+            database.scheme()
+        );
     }
 }

@@ -67,6 +67,11 @@ impl Database {
         [Self::sqlite(), Self::postgres()].map(|database| database.with(sql))
     }
 
+    /// For messages, since the rest of the URL may hold a user's password.
+    pub fn scheme(&self) -> &str {
+        self.url.split(':').next().unwrap()
+    }
+
     pub fn is_sqlite(&self) -> bool {
         self.folder.is_some()
     }
@@ -210,7 +215,7 @@ impl Database {
         assert!(
             wrong.is_empty() && finished.stderr.is_empty(),
             "on {}:\n{}\n{}",
-            self.url,
+            self.scheme(),
             wrong.join("\n"),
             finished.stderr
         );

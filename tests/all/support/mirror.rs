@@ -1,6 +1,7 @@
 //! Copies PostgreSQL's tables to an engine with another dialect, so that one fixture serves all.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -87,7 +88,14 @@ impl Mirror {
         };
         let server = provided(&format!("ASSAY_TEST_{variable}"));
         let probe = if variable == "TRINO" { "SELECT max(name) FROM tpch.tiny.nation" } else { "SELECT 'up'" };
-        eventually(|| query(&server, probe));
+        match std::env::var("ASSAY_TEST_REACHED") {
+            // A user's account is up already, and `scripts/conformance` counts the tests that used it.
+            Ok(path) => {
+                let mut reached = std::fs::File::options().create(true).append(true).open(path).unwrap();
+                reached.write_all(format!("{:?}\n", std::thread::current().name()).as_bytes()).unwrap();
+            }
+            Err(_) => drop(eventually(|| query(&server, probe))),
+        }
         execute(&server, &format!("CREATE {kind} {place}")).unwrap();
         let mut url = url::Url::parse(&server).unwrap();
         let above =
