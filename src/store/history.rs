@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use sqlx::{query, query_as};
+use sqlx::{AssertSqlSafe, query, query_as};
 
 use super::listing::Where;
 use super::{Page, Result, Run, RunId, Store, Transaction, Window, decode, time};
@@ -97,12 +97,16 @@ impl Store {
         Ok(query_as(sql).bind(uid).fetch_all(&self.readers).await?)
     }
 
-    /// By uid, for the resources that had any.
-    pub async fn bad_days(&self, now: DateTime<Utc>) -> Result<HashMap<String, BadDays>> {
+    /// By uid, for the resources that had any. An empty namespace means all.
+    pub async fn bad_days(&self, namespace: &str, now: DateTime<Utc>) -> Result<HashMap<String, BadDays>> {
         // As one value, since for ten thousand rows the driver would take longer than the query.
-        let sql = "SELECT coalesce(string_agg(uid || ' ' || day || ' ' || failed || ' ' || errors, ','), '')
-                   FROM bad_days JOIN resources ON id = resource_id WHERE day > $1";
-        let (all,): (String,) = query_as(sql).bind(day_of(now) - TREND_DAYS).fetch_one(&self.readers).await?;
+        let sql = format!(
+            "SELECT coalesce(string_agg(uid || ' ' || day || ' ' || failed || ' ' || errors, ','), '')
+             FROM bad_days JOIN resources ON id = resource_id WHERE day > $1 AND {} = $2",
+            if namespace.is_empty() { "''" } else { "namespace" }
+        );
+        let query = query_as(AssertSqlSafe(sql)).bind(day_of(now) - TREND_DAYS).bind(namespace);
+        let (all,): (String,) = query.fetch_one(&self.readers).await?;
         let read = |row: &str| {
             let mut cells = row.rsplitn(4, ' ');
             let mut number = || cells.next()?.parse::<i64>().ok();

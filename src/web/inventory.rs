@@ -55,7 +55,9 @@ pub struct Container {
 
 /// A table is the same with and without a default schema.
 pub fn container_id(namespace: &str, warehouse: &str, table: &str) -> i64 {
-    let plain = table.parse::<TableName>().map(|name| name.with_default_schema(None).to_string());
+    // Pages ask this of every check.
+    let name = table.contains(['.', '"']).then(|| table.parse::<TableName>().ok()).flatten();
+    let plain = name.map(|name| name.with_default_schema(None).to_string());
     public_id([namespace, warehouse, plain.as_deref().unwrap_or(table)])
 }
 

@@ -1,13 +1,15 @@
 //! The command line, as users call it.
 
 use std::fs;
+use std::io::Write;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::database::Database;
 use crate::support::manifests::{before, check, list, validations, warehouse};
-use crate::support::{ASSAY, NOW, assay, assert_mentions, refusals, repository, run};
+use crate::support::{ASSAY, NOW, assay, assert_mentions, eventually, refusals, repository, run};
 
 const SHOP: [&str; 6] = ["check", "examples/shop", "--url", "sqlite:examples/shop/shop.db", "--now", NOW];
 
@@ -194,6 +196,17 @@ fn unusable_input_is_exit_2_with_its_cause() {
         assert_mentions(&finished.stderr, &[cause]);
     }
     assert_mentions(&assay(&["check", "no/such/path"], "").stderr, &["no/such/path", "No such file"]);
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_manifests() {
+    let mut command = Command::new(ASSAY);
+    let mut child = command.args(["check", "-", "--url", "sqlite:unused"]).stdin(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so the command is reading by now.
+    let mut input = child.stdin.take().unwrap();
+    input.write_all(&vec![b' '; 1 << 20]).unwrap();
+    run("kill", &[&child.id().to_string()], "").succeeded();
+    assert!(!eventually(|| child.try_wait().unwrap().ok_or("it still waits".to_owned())).success());
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub struct View {
 pub async fn table(visitor: Visitor, Path(id): Path<i64>, Query(view): Query<View>) -> Shown {
     let container = visitor.caller.container(id).await?;
     let (held, path) = (visitor.caller.held_in(&container).await?, format!("/tables/{id}"));
-    let bad_days = visitor.caller.operator().store.bad_days(Utc::now()).await?;
+    let bad_days = visitor.caller.operator().store.bad_days(&container.namespace, Utc::now()).await?;
     let trend: Vec<_> = held.iter().filter_map(|held| bad_days.get(held.uid())).copied().collect();
     let (actions, anomalies) = tokio::try_join!(
         actions(&visitor, &container, &held, &path),

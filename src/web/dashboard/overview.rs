@@ -68,8 +68,10 @@ async fn narrowed(visitor: &Visitor, filter: &Filter, path: &str) -> Result<(Vec
 }
 
 pub async fn page(visitor: Visitor, Query(filter): Query<Filter>, Query(View { show, page }): Query<View>) -> Shown {
-    let (narrowed, bad_days) =
-        tokio::join!(narrowed(&visitor, &filter, "/"), visitor.caller.operator().store.bad_days(Utc::now()));
+    let (narrowed, bad_days) = tokio::join!(
+        narrowed(&visitor, &filter, "/"),
+        visitor.caller.operator().store.bad_days(&filter.namespace, Utc::now())
+    );
     let ((all, form), bad_days) = (narrowed?, bad_days?);
     let trend: Vec<_> = all.iter().filter_map(|held| bad_days.get(held.uid())).copied().collect();
     let standings: Vec<_> = all.iter().map(|held| (held.standing().0, held)).collect();

@@ -292,7 +292,9 @@ fn neither_a_new_schedule_nor_a_store_that_is_down_keeps_a_late_verdict_green() 
     let mut life = Life::passed(&hourly());
     let green = life.status();
     assert_eq!(verdict::expired(&green, life.now), None);
+    assert_eq!(green.verdict(1, life.now).0, "Passed");
     life.now += TimeDelta::days(1);
+    assert_eq!(green.verdict(1, life.now).0, "Overdue", "a reader needs no operator to see it");
     assert_eq!(verdict::expired(&green, life.now).unwrap().conditions[1].reason, "Overdue");
     life.edit(&check("c", json!({"schedule": "30 * * * *"})));
     assert_eq!((life.is_due(), &*life.passing()), (true, "Unknown Overdue @2"));

@@ -47,6 +47,18 @@ impl Fixture {
 }
 
 #[test]
+fn bad_days_are_given_for_all_namespaces_or_for_one() {
+    on_each_engine(|it| {
+        it.apply(&check("c", json!({"schedule": "@daily"})));
+        for failed in [1, 0, 1] {
+            it.fail(failed, &[]);
+        }
+        let days = |namespace| block_on(it.store.bad_days(namespace, it.now)).unwrap().get("c").map(|days| days.failed);
+        assert_eq!(["", "shop", "other"].map(days), [Some(0b101), Some(0b101), None]);
+    });
+}
+
+#[test]
 fn a_finding_is_recorded_once_until_it_is_resolved() {
     on_each_engine(|it| {
         it.apply(&validations("v", json!({"primaryKey": ["ID"], "schedule": "manual"})));
