@@ -22,6 +22,8 @@ VENV = CACHE / "venv/soda3-engines/bin"
 ROWS = {"parquet": 5_000_000, "mysql": 1_000_000, "trino": 1_000_000}
 TABLES = ["orders", "customers", "regions"]
 ROUNDS = 5
+# How many rounds warm the server, for each line of the result. Trino's JVM is still compiling after one.
+WARMING = {"parquet": [1], "mysql": [1], "trino": [1, 20]}
 Json = dict[str, Any]
 
 
@@ -118,7 +120,7 @@ def soda_checks(engine: str) -> str:
     return checks
 
 
-def compare(engine: str, folder: Path) -> list[str]:
+def compare(engine: str, folder: Path) -> list[list[str]]:
     postgres("-v", f"rows={ROWS[engine]}", "-f", "dataset.sql")
     expected = tools.read_lines(postgres("-f", "expected.sql"))
     url, source = {"parquet": on_parquet, "mysql": on_mysql, "trino": on_trino}[engine](folder)
@@ -133,16 +135,19 @@ def compare(engine: str, folder: Path) -> list[str]:
         ([ASSAY, "check", suite, "--url", url, "--output", "json"], tools.read_assay),
         ([VENV / "soda", "scan", "-d", "bench", "-c", folder / "source.yml", folder / "checks.yml"], tools.read_soda3),
     ]
-    # The first round warms the server.
-    rounds = [[timed(command, {}) for command, _ in commands] for _ in range(ROUNDS + 1)][1:]
+    rounds = [[timed(command, {}) for command, _ in commands] for _ in range(max(WARMING[engine]) + ROUNDS)]
     for (command, read), run in [pair for runs in rounds for pair in zip(commands, runs, strict=True)]:
         if wrong := wrong_checks(read(run.stdout), expected):
             sys.exit(f"{command[0]} is wrong on {engine}: {wrong}\n{run.stdout[-3000:]}{run.stderr[-3000:]}")
-    own, soda = (statistics.median(run.wall_seconds for run in runs) for runs in zip(*rounds, strict=True))
-    memory = [f"{max(run.peak_mib for run in runs):.0f}" for runs in zip(*rounds, strict=True)]
-    line = [engine, f"{ROWS[engine]:,}", f"{own:.2f}", f"{soda:.2f}", f"{soda / own:.2f}", *memory]
-    log(" ".join(line))
-    return line
+    lines = []
+    for warming in WARMING[engine]:
+        by_tool = list(zip(*rounds[warming : warming + ROUNDS], strict=True))
+        own, soda = (statistics.median(run.wall_seconds for run in runs) for runs in by_tool)
+        memory = [f"{max(run.peak_mib for run in runs):.0f}" for runs in by_tool]
+        times = [f"{figure:.2f}" for figure in (own, soda, soda / own)]
+        lines.append([engine, f"{ROWS[engine]:,}", str(warming), *times, *memory])
+        log(" ".join(lines[-1]))
+    return lines
 
 
 def at_scale(schema: str, folder: Path) -> list[str]:
@@ -187,8 +192,8 @@ def main() -> None:
         folders = {engine: Path(scratch, engine) for engine in engines}
         for folder in folders.values():
             folder.mkdir()
-        lines = [compare(engine, folder) for engine, folder in folders.items()]
-        print(table([["Engine", "Rows", "Assay s", "Soda s", "Ratio", "Assay MiB", "Soda MiB"], *lines]))
+        lines = [line for engine, folder in folders.items() for line in compare(engine, folder)]
+        print(table([["Engine", "Rows", "Warming", "Assay s", "Soda s", "Ratio", "Assay MiB", "Soda MiB"], *lines]))
         if "trino" in engines:
             lines = [at_scale(schema, Path(scratch)) for schema in ["tiny", "sf1"]]
             print(table([["TPC-H", "Rows", "Assay MiB", "Statements", "Rows read"], *lines]))
