@@ -54,8 +54,14 @@ pub struct Column {
     pub never_null: bool,
     /// A collation may make different texts equal.
     pub collated: bool,
-    /// If the type was found from the values: where the one stands that made it text. Else empty.
-    pub text_since: String,
+    pub misfits: Misfits,
+}
+
+/// If a column's type was found from its values: where the first stands that is no number, and no time. Else empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Misfits {
+    pub number: String,
+    pub time: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,16 +104,18 @@ impl Column {
         if is_vague { Self { kind: ColumnType::Text, ..self } } else { self }
     }
 
-    /// For messages.
-    pub fn type_name(&self) -> String {
-        match &*self.text_since {
-            "" => self.declared.clone(),
-            place => format!("{} (because of {place})", self.declared),
-        }
+    pub fn is_not(&self, wanted: &str) -> Unanswerable {
+        Unanswerable(format!("{} is of type {}, not {wanted}", self.name, self.declared))
     }
 
-    pub fn is_not(&self, wanted: &str) -> Unanswerable {
-        Unanswerable(format!("{} is of type {}, not {wanted}", self.name, self.type_name()))
+    /// Adds to `cause` where the value stands that keeps this text from being of the `wanted` type.
+    pub fn blame_misfit(&self, wanted: ColumnType, cause: Unanswerable) -> Unanswerable {
+        let place = match (self.kind, wanted) {
+            (ColumnType::Text, ColumnType::Time(_)) => &*self.misfits.time,
+            (ColumnType::Text, wanted) if wanted.is_number() => &self.misfits.number,
+            _ => "",
+        };
+        if place.is_empty() { cause } else { Unanswerable(format!("{}; see {place}", cause.0)) }
     }
 
     /// An engine would refuse to compare them, or convert one of them by rules of its own.
@@ -120,14 +128,13 @@ impl Column {
             (ColumnType::Time(_), ColumnType::Text) | (ColumnType::Text, ColumnType::Time(_))
         );
         match is_spelt || clashes(self.kind, other.meant_kind()) || clashes(other.kind, self.meant_kind()) {
-            true => Err(Unanswerable(format!(
-                "{} is of type {} but {}.{} is of type {}, and they cannot be compared",
-                self.name,
-                self.type_name(),
-                owner.id,
-                other.name,
-                other.type_name()
-            ))),
+            true => {
+                let cause = Unanswerable(format!(
+                    "{} is of type {} but {}.{} is of type {}, and they cannot be compared",
+                    self.name, self.declared, owner.id, other.name, other.declared
+                ));
+                Err(other.blame_misfit(self.kind, self.blame_misfit(other.kind, cause)))
+            }
             false => Ok(()),
         }
     }

@@ -20,7 +20,7 @@ mod unique_key;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::catalog::{AUDIT_ERRORS, AUDIT_TIME, Column, ColumnType, Table, TableId, TimeKind, find_table};
+pub use self::catalog::{AUDIT_ERRORS, AUDIT_TIME, Column, ColumnType, Misfits, Table, TableId, TimeKind, find_table};
 pub use self::catalogue::{CheckRule, reference};
 pub use self::condition::{Condition, Literal, Literals};
 pub use self::foreign_key::ForeignKey;

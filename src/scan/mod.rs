@@ -6,8 +6,7 @@ mod measuring;
 mod rewriting;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::{Stream, StreamExt, stream};
 use tokio_util::sync::CancellationToken;
@@ -21,6 +20,9 @@ use crate::warehouse::{Catalog, Limit, Pool, QueryError};
 
 /// In one run. It bounds the size of a table's statements and of its report.
 const MAX_CHECKS_PER_TABLE: usize = 10_000;
+
+/// A table that has waited longer for its turn is described again.
+const COLUMNS_HOLD_FOR: Duration = Duration::from_secs(1);
 
 pub struct Scanner {
     pub pool: Pool,
@@ -38,7 +40,7 @@ struct Work {
     suite: Suite,
     referenced: HashMap<TableName, Result<TableId, Unanswerable>>,
     /// Tables that need not be looked up again.
-    described: Arc<BTreeMap<TableId, Table>>,
+    described: BTreeMap<TableId, Table>,
 }
 
 /// A Suite whose table cannot be found, or is refused.
@@ -67,12 +69,16 @@ impl Scanner {
         turn: impl Fn(usize) -> Turn + Copy + 'a,
     ) -> impl Stream<Item = (usize, Report)> + 'a {
         let (work, settled) = self.locate(suites).await;
+        let located_at = Instant::now();
         // A table waits for no other's connection, since its time would run out while it did.
         let at_once = work.len().clamp(1, self.pool.size);
         let treatments: Vec<_> =
             stream::iter(&work).then(|work| self.prepare_flagging(&work.table, &work.suite)).collect().await;
-        let scanned = stream::iter(work.into_iter().zip(treatments)).map(move |(work, treatment)| async move {
+        let scanned = stream::iter(work.into_iter().zip(treatments)).map(move |(mut work, treatment)| async move {
             stream::iter(work.members.iter().copied()).for_each(turn).await;
+            if located_at.elapsed() > COLUMNS_HOLD_FOR {
+                work.described.clear();
+            }
             let report = self.scan(&work, &treatment, self.pool.size / at_once).await;
             stream::iter(split(report.unwrap_or_else(|error| failure(&work.suite, &error)), &work.members, suites))
         });
@@ -102,7 +108,13 @@ impl Scanner {
     async fn locate(&self, suites: &[Suite]) -> (Vec<Work>, Vec<Unlocated>) {
         let names: BTreeSet<_> =
             suites.iter().flat_map(|suite| referenced_names(suite).chain([&suite.table])).collect();
-        let mut catalog = match Catalog::read(&self.pool, &names, &self.limit()).await {
+        // Of several tables, one that is slow to describe would hold up all. A run that writes may yet add columns.
+        let is_alone = suites.first().is_some_and(|first| suites.iter().all(|suite| suite.table == first.table));
+        let catalog = match is_alone && !self.pool.writable {
+            true => Catalog::read_with_columns(&self.pool, &names, &self.limit()).await,
+            false => Catalog::read(&self.pool, &names, &self.limit()).await,
+        };
+        let catalog = match catalog {
             Ok(catalog) => catalog,
             Err(error) => {
                 let unlocated = |index| Unlocated { index, cause: without_rows(&error), mishap: mishap(&error) };
@@ -110,7 +122,6 @@ impl Scanner {
             }
         };
         let (mut work, mut settled) = (BTreeMap::new(), Vec::new());
-        let described = Arc::new(std::mem::take(&mut catalog.described));
         for (index, suite) in suites.iter().enumerate() {
             let table = match catalog.find(&suite.table) {
                 Ok(table) => table,
@@ -124,7 +135,7 @@ impl Scanner {
                 members: Vec::new(),
                 suite: Suite::empty(suite.table.clone()),
                 referenced: HashMap::new(),
-                described: described.clone(),
+                described: catalog.described.clone(),
             });
             work.members.push(index);
             work.suite.add(&suite.checks, suite.flagging.as_ref());

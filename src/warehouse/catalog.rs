@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Limit, Pool, QueryError};
 use crate::plan::writing::{WriteDialect, WriteFacts};
 use crate::plan::{Dialect, Row};
-use crate::rules::{Column, Table, TableId, TableName, Unanswerable, find_table};
+use crate::rules::{Column, Misfits, Table, TableId, TableName, Unanswerable, find_table};
 
 /// The tables that a run may mean.
 #[derive(Default)]
@@ -65,29 +65,33 @@ impl Catalog {
 
     /// Lists every table only if some name has no exact match.
     pub async fn read(pool: &Pool, wanted: &BTreeSet<&TableName>, limit: &Limit) -> Result<Self, QueryError> {
-        let mut catalog = Self::default();
         if wanted.is_empty() {
-            return Ok(catalog);
+            return Ok(Self::default());
         }
         let mut lease = pool.lease(limit).await?;
-        // A run that writes may yet add columns.
-        if let Some(sql) = pool.engine.tables_and_columns_query(wanted).filter(|_| !pool.writable) {
-            match lease.query(&sql, limit).await {
-                Ok(rows) => catalog = Self::of_columns(pool, rows),
-                // One table that cannot be described must not spoil the others.
-                Err(QueryError::Refused { .. } | QueryError::Interrupted(_)) => {}
-                Err(error) => return Err(error),
-            }
-            if wanted.iter().all(|name| catalog.find(name).is_ok()) {
-                return Ok(catalog);
-            }
-        }
         let [narrow, wide] = [false, true].map(|widely| pool.engine.tables_query(wanted, widely));
         let mut tables = table_ids(lease.query(&narrow, limit).await?);
         if wide != narrow && wanted.iter().any(|name| TableId::exact(name, &tables).is_none()) {
             tables = table_ids(lease.query(&wide, limit).await?);
         }
-        Ok(Self { tables, ..catalog })
+        Ok(Self { tables, described: BTreeMap::new() })
+    }
+
+    /// As [`Self::read`], and with their columns where that takes no further statement.
+    pub async fn read_with_columns(
+        pool: &Pool,
+        wanted: &BTreeSet<&TableName>,
+        limit: &Limit,
+    ) -> Result<Self, QueryError> {
+        if let Some(sql) = pool.engine.tables_and_columns_query(wanted) {
+            match pool.lease(limit).await?.query(&sql, limit).await.map(|rows| Self::of_columns(pool, rows)) {
+                Ok(catalog) if wanted.iter().all(|name| catalog.find(name).is_ok()) => return Ok(catalog),
+                // A parent that cannot be described must not spoil the other checks.
+                Ok(_) | Err(QueryError::Refused { .. } | QueryError::Interrupted(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Self::read(pool, wanted, limit).await
     }
 
     fn of_columns(pool: &Pool, rows: Vec<Row>) -> Self {
@@ -153,7 +157,7 @@ fn table(pool: &Pool, id: &TableId, mut rows: Vec<Row>) -> Table {
     let mut indexes: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut table =
         Table { id: id.clone(), columns: Vec::new(), unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() };
-    for [name, declared, base, never_null, collated, member_of, leads, pages, _, text_since] in
+    for [name, declared, base, never_null, collated, member_of, leads, pages, _, number, time] in
         rows.into_iter().map(cells)
     {
         for index in serde_json::from_str::<Vec<String>>(&member_of).unwrap_or_default() {
@@ -168,7 +172,7 @@ fn table(pool: &Pool, id: &TableId, mut rows: Vec<Row>) -> Table {
             declared,
             never_null: never_null == "1",
             collated: collated == "1",
-            text_since,
+            misfits: Misfits { number, time },
         });
     }
     Table { unique: indexes.into_values().collect(), ..table }

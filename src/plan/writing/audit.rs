@@ -34,7 +34,7 @@ impl AuditColumns {
                 declared: declared.into(),
                 never_null: false,
                 collated: false,
-                text_since: String::new(),
+                misfits: Default::default(),
             })
         };
         let holds_text = errors_type.starts_with("varchar");

@@ -132,6 +132,8 @@ impl Call<'_> {
     fn typed(&self, fits: fn(ColumnType) -> bool, wanted: &str) -> Result<Vec<Column>, Unanswerable> {
         let columns = self.columns()?;
         let misfit = columns.iter().find(|column| !fits(column.kind) && column.kind != ColumnType::Untyped);
-        misfit.map_or(Ok(()), |column| Err(column.is_not(wanted))).map(|()| columns)
+        misfit
+            .map_or(Ok(()), |column| Err(column.blame_misfit(ColumnType::Decimal, column.is_not(wanted))))
+            .map(|()| columns)
     }
 }

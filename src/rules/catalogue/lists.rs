@@ -46,11 +46,11 @@ impl List {
             let hint =
                 if item.is_string() { "" } else { "; put texts in quotes, since YAML reads NO as false and 010 as 8" };
             literal.ok_or_else(|| {
-                Unanswerable(format!(
-                    "{} is of type {}, and the list holds {item}{hint}",
-                    column.name,
-                    column.type_name()
-                ))
+                let cause = format!("{} is of type {}, and the list holds {item}{hint}", column.name, column.declared);
+                column.blame_misfit(
+                    if item.is_number() { ColumnType::Decimal } else { ColumnType::Other },
+                    Unanswerable(cause),
+                )
             })
         };
         let values: BTreeSet<_> = given(&call.properties.list)?.iter().map(literal).collect::<Result<_, _>>()?;

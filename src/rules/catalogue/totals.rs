@@ -103,10 +103,7 @@ pub fn comparison(call: &Call) -> Asked {
         let unlike = || {
             Unanswerable(format!(
                 "{} is of type {} here and {} in {}, so their groups cannot be paired",
-                own.name,
-                own.type_name(),
-                theirs.type_name(),
-                other.id
+                own.name, own.declared, theirs.declared, other.id
             ))
         };
         if are_alike { Ok(theirs) } else { Err(unlike()) }

@@ -13,7 +13,6 @@ use chrono_tz::Tz;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::error::{DataFusionError, Result};
 use futures::TryStreamExt;
-use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
 use parquet::arrow::ArrowWriter;
 use tempfile::NamedTempFile;
@@ -23,11 +22,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::folder::Folder;
 use super::inference::{Guesses, Way, is_blank};
+use super::partitions::{NO_PARTITION, partitions, shown};
 use super::rows::{Cell, Columns};
-use super::tables::{NO_PARTITION, partitions};
 use crate::formats::notation::Notation;
 use crate::formats::{self, FileError, Format};
-use crate::rules::instant_of;
+use crate::rules::{Misfits, instant_of};
 use crate::warehouse::address::decoded;
 
 const BATCH_BYTES: usize = 4 << 20;
@@ -36,15 +35,15 @@ const ROW_GROUP_BYTES: usize = 16 << 20;
 #[derive(Debug)]
 pub struct Converted {
     pub file: NamedTempFile,
-    /// For each column that a value made text, where that value stands.
-    pub text_since: HashMap<String, String>,
+    /// By column.
+    pub misfits: HashMap<String, Misfits>,
 }
 
-/// Is given each row, with its file and its line.
-type Take<'t> = dyn FnMut(&Path, i64, &[(usize, Cell)]) -> Result<(), FileError> + 't;
+/// Is given each row, with the name of its file and its line.
+type Take<'t> = dyn FnMut(&str, i64, &[(usize, Cell)]) -> Result<(), FileError> + 't;
 
 struct Source {
-    text_since: HashMap<String, String>,
+    misfits: HashMap<String, Misfits>,
     store: Arc<dyn ObjectStore>,
     format: Format,
     files: Vec<ObjectMeta>,
@@ -58,7 +57,7 @@ pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>)
     let (store, notation, text) =
         (folder.location.store.clone(), folder.location.notation, folder.location.text.clone());
     let mut source = Source {
-        text_since: HashMap::new(),
+        misfits: HashMap::new(),
         store,
         format,
         files,
@@ -70,7 +69,7 @@ pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>)
     let _stop_when_dropped = source.stop.clone().drop_guard();
     let converted = tokio::task::spawn_blocking(move || {
         let file = source.infer(notation, &text).and_then(|ways| source.write(ways))?;
-        Ok::<_, FileError>(Converted { file, text_since: source.text_since })
+        Ok::<_, FileError>(Converted { file, misfits: source.misfits })
     });
     converted
         .await
@@ -85,7 +84,8 @@ fn unwritable(cause: impl std::fmt::Display) -> FileError {
 impl Source {
     fn read(&mut self, take: &mut Take) -> Result<(), FileError> {
         let mut header = None;
-        for file in &self.files {
+        for (index, file) in self.files.iter().enumerate() {
+            let name = shown(&self.files, index);
             let mut read = || {
                 let options = GetOptions { if_match: file.e_tag.clone(), ..GetOptions::default() };
                 let bytes = Handle::current()
@@ -99,13 +99,13 @@ impl Source {
                 }
                 let mut take = |line, cells: &[(usize, Cell)]| match () {
                     () if self.stop.is_cancelled() => Err(FileError::Damaged("the run was stopped".into())),
-                    () if shared.is_empty() => take(&file.location, line, cells),
+                    () if shared.is_empty() => take(&name, line, cells),
                     () => {
                         let added = shared
                             .iter()
                             .filter(|(place, value)| value != NO_PARTITION && cells.iter().all(|it| it.0 != *place));
                         take(
-                            &file.location,
+                            &name,
                             line,
                             &Vec::from_iter(
                                 added
@@ -122,9 +122,9 @@ impl Source {
                 let is_alike = *header.get_or_insert_with(|| own.clone()) == own;
                 is_alike
                     .then_some(())
-                    .ok_or_else(|| FileError::Unfit(format!("its columns are not those of {}", self.files[0].location)))
+                    .ok_or_else(|| FileError::Unfit(format!("its columns are not those of {}", shown(&self.files, 0))))
             };
-            read().map_err(|cause| FileError::Unfit(format!("{}: {cause}", file.location)))?;
+            read().map_err(|cause| FileError::Unfit(format!("{name}: {cause}")))?;
         }
         Ok(())
     }
@@ -139,13 +139,12 @@ impl Source {
             Ok(())
         })?;
         guesses.resize_with(self.columns.names.len(), || Guesses::new(notation, zone));
-        let found = self.columns.names.iter().zip(&mut guesses).filter(|(name, _)| !text.contains(name));
-        self.text_since =
-            found.filter_map(|(name, guesses)| Some((name.clone(), guesses.text_since.take()?))).collect();
+        let found = self.columns.names.iter().zip(&guesses).filter(|(name, _)| !text.contains(name));
+        self.misfits = found.map(|(name, guesses)| (name.clone(), guesses.misfits.clone())).collect();
         let settle = |(name, guesses): (&String, Guesses)| match text.contains(name) {
             true => Ok(None),
             false => guesses.settle().map_err(|doubt| {
-                FileError::Unfit(format!("{}: the values of \"{name}\" {doubt}", self.files[0].location))
+                FileError::Unfit(format!("{}: the values of \"{name}\" {doubt}", shown(&self.files, 0)))
             }),
         };
         self.columns.names.iter().zip(guesses).map(settle).collect()
@@ -153,7 +152,7 @@ impl Source {
 
     fn write(&mut self, mut ways: Vec<Option<Way>>) -> Result<NamedTempFile, FileError> {
         if ways.is_empty() {
-            return Err(FileError::Unfit(format!("{} has no columns", self.files[0].location)));
+            return Err(FileError::Unfit(format!("{} has no columns", shown(&self.files, 0))));
         }
         let kinds =
             Vec::from_iter(ways.iter().map(|way| way.as_ref().and_then(Way::data_type).unwrap_or(DataType::Utf8)));

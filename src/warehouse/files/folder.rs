@@ -53,6 +53,12 @@ impl Folder {
     /// Forgets what was opened before, which may have changed.
     async fn list(&self) -> Result<Vec<String>> {
         let listed = self.location.store.list_with_delimiter(None).await?;
+        let mut logs = listed.common_prefixes.clone();
+        if let Some(metadata) = listed.common_prefixes.iter().find(|folder| folder.as_ref() == "metadata") {
+            let files = self.location.store.list_with_delimiter(Some(metadata)).await?.objects;
+            logs.extend(files.into_iter().map(|file| file.location));
+        }
+        logs.iter().try_for_each(|entry| tables::refuse_table_formats(entry, "the Warehouse's folder"))?;
         let mut entries = BTreeMap::<String, Entry>::new();
         for file in listed.objects {
             let name = file.location.filename().filter(|name| Format::of_file(name.as_ref()).is_some());
@@ -108,7 +114,13 @@ impl SchemaProvider for Schema {
                 let Some(columns) = folder.open(name).await?.map(|opened| opened.columns()) else { return Ok(None) };
                 let cells = |index: usize| texts(columns.iter().map(|column| column[index].clone()).collect());
                 let places = Arc::new(Int64Array::from_iter_values(0..columns.len() as i64));
-                vec![("name", cells(0)), ("declared", cells(1)), ("text_since", cells(2)), ("place", places)]
+                vec![
+                    ("name", cells(0)),
+                    ("declared", cells(1)),
+                    ("no_number", cells(2)),
+                    ("no_time", cells(3)),
+                    ("place", places),
+                ]
             }
         };
         let batch = RecordBatch::try_from_iter(columns)?;

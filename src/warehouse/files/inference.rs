@@ -5,7 +5,7 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 
 use super::rows::Cell;
 use crate::formats::notation::{DateOrder, DecimalMark, Notation, Reader};
-use crate::rules::{ColumnType, TimeKind};
+use crate::rules::{ColumnType, Misfits, TimeKind};
 
 const MAX_DIGITS: usize = 38;
 /// A float holds this many exactly.
@@ -18,8 +18,7 @@ pub struct Guesses {
     ways: Vec<Way>,
     has_values: bool,
     stand_in: Option<&'static str>,
-    /// Where the value stands that fitted none of the ways that were left.
-    pub text_since: Option<String>,
+    pub misfits: Misfits,
 }
 
 pub struct Way {
@@ -47,21 +46,27 @@ impl Guesses {
             ways: ways.map(|(kind, notation)| Way::new(kind, notation, zone)).collect(),
             has_values: false,
             stand_in: None,
-            text_since: None,
+            misfits: Misfits::default(),
         }
     }
 
-    pub fn see(&mut self, cell: Cell, place: impl FnOnce() -> String) {
+    pub fn see(&mut self, cell: Cell, place: impl Fn() -> String) {
         if let Cell::Bare(text, _) = cell
             && let Some(stand_in) = STAND_INS.iter().find(|known| **known == text)
         {
             self.stand_in = Some(stand_in);
         } else if !is_blank(cell) {
             self.has_values = true;
-            self.ways.retain_mut(|way| way.fits(cell));
-            if self.ways.is_empty() {
-                self.text_since.get_or_insert_with(place);
-            }
+            self.ways.retain_mut(|way| {
+                let fits = way.fits(cell);
+                // Of the ways of one kind, the last to go has the last word.
+                match way.kind {
+                    ColumnType::Decimal if !fits => self.misfits.number = place(),
+                    ColumnType::Time(_) if !fits => self.misfits.time = place(),
+                    _ => {}
+                }
+                fits
+            });
         }
     }
 

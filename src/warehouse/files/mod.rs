@@ -6,6 +6,7 @@ mod driver;
 mod folder;
 mod inference;
 mod location;
+mod partitions;
 mod rows;
 mod tables;
 
@@ -34,7 +35,7 @@ impl Engine for Files {
 
     fn columns_query(&self, table: &TableId) -> String {
         format!(
-            "SELECT name, declared, declared, '', '', '', '', '', place, text_since FROM columns.{}",
+            "SELECT name, declared, declared, '', '', '', '', '', place, no_number, no_time FROM columns.{}",
             self.quote(&table.name)
         )
     }

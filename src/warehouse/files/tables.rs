@@ -12,7 +12,7 @@ use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTable
 use datafusion::datasource::provider_as_source;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
-use datafusion::prelude::{DataFrame, cast, ident, isnan, iszero, lit, try_cast, when};
+use datafusion::prelude::{DataFrame, cast, ident, isnan, iszero, lit, when};
 use futures::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -20,7 +20,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::conversion::{self, Converted};
 use super::folder::Folder;
+use super::partitions::{self, partitions, shown};
 use crate::formats::{FileError, Format};
+use crate::rules::Misfits;
 
 /// Under this name, DataFusion knows the Warehouse's folder.
 pub const ROOT: &str = "folder://warehouse/";
@@ -33,14 +35,14 @@ pub struct Opened {
 }
 
 impl Opened {
-    /// The name, the type and what made it text, of each column.
-    pub fn columns(&self) -> Vec<[String; 3]> {
-        let text_since = |name| self.converted.as_ref()?.text_since.get(name).cloned();
-        let schema = self.table.schema();
-        let fields = schema.fields().iter();
-        fields
-            .map(|it| [it.name().clone(), declared(it.data_type()), text_since(it.name()).unwrap_or_default()])
-            .collect()
+    /// Of each: its name, its type and its two misfits.
+    pub fn columns(&self) -> Vec<[String; 4]> {
+        let column = |field: &Arc<Field>| {
+            let misfits = self.converted.as_ref().and_then(|converted| converted.misfits.get(field.name()));
+            let Misfits { number, time } = misfits.cloned().unwrap_or_default();
+            [field.name().clone(), declared(field.data_type()), number, time]
+        };
+        self.table.schema().fields().iter().map(column).collect()
     }
 }
 
@@ -48,18 +50,21 @@ pub fn unfit(cause: String) -> DataFusionError {
     DataFusionError::External(Box::new(FileError::Unfit(cause)))
 }
 
+/// Their folders also hold the files of deleted rows. `entry` is a file or a folder somewhere in `table`.
+pub fn refuse_table_formats(entry: &Path, table: &str) -> Result<()> {
+    let is_a_log = |part: &str| ["_delta_log", ".hoodie"].contains(&part) || part.ends_with(".metadata.json");
+    match entry.as_ref().split('/').any(is_a_log) {
+        true => Err(unfit(format!("{table} is a Delta, Hudi or Iceberg table; check it through Trino"))),
+        false => Ok(()),
+    }
+}
+
 /// Writers leave their notes and unfinished work under names that start with `_` or a dot.
 pub async fn of_folder(folder: &Folder, path: &Path) -> Result<Opened> {
     let (mut listing, mut files) = (folder.location.store.list(Some(path)), Vec::new());
     while let Some(file) = listing.try_next().await? {
         let parts = Vec::from_iter(file.location.as_ref().split('/').skip(1));
-        // Their folders also hold the files of deleted rows.
-        if parts.contains(&"_delta_log")
-            || parts.contains(&".hoodie")
-            || file.location.as_ref().ends_with(".metadata.json")
-        {
-            return Err(unfit(format!("{path} is a Delta, Hudi or Iceberg table; check it through Trino")));
-        }
+        refuse_table_formats(&file.location, path.as_ref())?;
         if file.size > 0 && !parts.iter().any(|part| part.starts_with(['_', '.']) && !part.contains('=')) {
             files.push(file);
         }
@@ -75,9 +80,9 @@ pub async fn of_files(folder: &Folder, path: &Path, files: Vec<ObjectMeta>) -> R
     let format_of = |file: &ObjectMeta| Format::of_file(file.location.as_ref().as_ref());
     let first = files.first().ok_or_else(|| unfit(format!("{path} has no files")))?;
     let format = format_of(first)
-        .ok_or_else(|| unfit(format!("{} is not named as CSV, JSON Lines or Parquet", first.location)))?;
-    if let Some(other) = files.iter().find(|file| format_of(file) != Some(format)) {
-        return Err(unfit(format!("{} and {} are not of one format", first.location, other.location)));
+        .ok_or_else(|| unfit(format!("{} is not named as CSV, JSON Lines or Parquet", shown(&files, 0))))?;
+    if let Some(other) = files.iter().position(|file| format_of(file) != Some(format)) {
+        return Err(unfit(format!("{} and {} are not of one format", shown(&files, 0), shown(&files, other))));
     }
     let is_partitioned = files.iter().any(|file| partitions(&file.location).next().is_some());
     if format == Format::Parquet {
@@ -90,15 +95,6 @@ pub async fn of_files(folder: &Folder, path: &Path, files: Vec<ObjectMeta>) -> R
         store.head(&Path::from_filesystem_path(converted.file.path()).map_err(object_store::Error::from)?).await?;
     let table = parquet(folder, "file:///", store, path, &[file], false).await?;
     Ok(Opened { table, converted: Some(converted) })
-}
-
-/// The columns that folders such as `day=2027-01-01` give their files.
-pub fn partitions(file: &Path) -> impl Iterator<Item = (&str, &str)> {
-    file.as_ref()
-        .rsplit_once('/')
-        .into_iter()
-        .flat_map(|(folders, _)| folders.split('/').skip(1))
-        .filter_map(|part| part.split_once('='))
 }
 
 async fn parquet(
@@ -116,7 +112,7 @@ async fn parquet(
         DataFusionError::ObjectStore(_) => cause,
         root => unfit(format!(
             "{} cannot be read as Parquet: {root}",
-            if files.len() > 1 { path } else { &files[0].location }
+            if files.len() > 1 { path.to_string() } else { shown(files, 0) }
         )),
     })?;
     let url = |path: &Path, end: &str| {
@@ -136,13 +132,16 @@ async fn parquet(
             let keys = |file: &ObjectMeta| Vec::from_iter(partitions(&file.location).map(|(key, _)| key.to_owned()));
             let depth = |file: &ObjectMeta| file.location.parts().count() - 2;
             // DataFusion would pass over such a file in silence.
-            let is_odd = |file: &&ObjectMeta| {
+            let is_odd = |file: &ObjectMeta| {
                 keys(file) != keys(&files[0])
                     || depth(file) != keys(file).len()
                     || !file.location.as_ref().ends_with(".parquet")
             };
-            if let Some(odd) = files.iter().find(is_odd) {
-                return Err(unfit(format!("{} is not partitioned as the other files of {path} are", odd.location)));
+            if let Some(odd) = files.iter().position(is_odd) {
+                return Err(unfit(format!(
+                    "{} is not partitioned as the other files of {path} are",
+                    shown(files, odd)
+                )));
             }
             if let Some(key) = keys(&files[0]).iter().find(|key| schema.index_of(key).is_ok()) {
                 return Err(unfit(format!("{path} has the column {key} both in its files and in its folders' names")));
@@ -160,7 +159,7 @@ async fn parquet(
     for field in table.schema().fields() {
         let name = field.name().to_lowercase();
         if !names.insert(name.clone()) {
-            return Err(unfit(format!("{} has two columns called \"{name}\"", files[0].location)));
+            return Err(unfit(format!("{} has two columns called \"{name}\"", shown(files, 0))));
         }
         let values = files
             .iter()
@@ -168,26 +167,13 @@ async fn parquet(
             .filter(|(key, _)| is_partitioned && key == field.name());
         let value = match Vec::from_iter(values.map(|(_, value)| value)) {
             values if values.is_empty() => normalized(field, folder.zone.name())?,
-            values => partition(field, &values)?,
+            values => partitions::typed(field.name(), &values, folder.location.text.contains(&name))?,
         };
         columns.push(value.alias(name));
     }
     let plan =
         LogicalPlanBuilder::scan("files", provider_as_source(Arc::new(table)), None)?.project(columns)?.build()?;
     Ok(DataFrame::new(folder.state.clone(), plan).into_view())
-}
-
-/// How Hive and Spark name the folder of NULL.
-pub const NO_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
-
-fn partition(field: &Field, values: &[&str]) -> Result<Expr> {
-    let all = |test: fn(&str) -> bool| values.iter().all(|value| *value == NO_PARTITION || test(value));
-    let value = ident(field.name());
-    Ok(match () {
-        () if all(|value| value.parse::<i64>().is_ok()) => try_cast(value, DataType::Int64),
-        () if all(|value| value.parse::<chrono::NaiveDate>().is_ok()) => try_cast(value, DataType::Date32),
-        () => when(value.clone().not_eq(lit(NO_PARTITION)), value).end()?,
-    })
 }
 
 /// Narrow whole numbers would wrap around in users' arithmetic. Arrow tells -0 from 0, and one NaN from another.

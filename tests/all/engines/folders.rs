@@ -72,7 +72,7 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
 #[test]
 fn a_doubtful_file_is_refused_with_its_cause() {
     let count = [rule("c", "rule: volumetric, properties: {min: 1}")];
-    let cases: [(&Files, &str); 20] = [
+    let cases: [(&Files, &str); 24] = [
         (&[("t.csv", b"id,amount\n1,5\nTotal,5\n")], "looks like a total"),
         (&[("t.csv", b"name,city,\nAnn,Rome,walrus\nBob,Oslo,\n")], "line 2 has 3 cells"),
         (&[("t.csv", b"name\nWalrus, John\nDoe, Jane\n")], "line 1 or the next"),
@@ -93,6 +93,10 @@ fn a_doubtful_file_is_refused_with_its_cause() {
         (&[("t.csv", b"a\n1\n"), ("t/part.csv", b"a\n1\n")], "keep one"),
         (&[("t/1.csv", b"a\n1\n"), ("t/2.csv", b"b\n1\n")], "not those of t/1.csv"),
         (&[("t/1.parquet", b"PAR1"), ("t/_delta_log/0.json", b"{}")], "Delta"),
+        (&[("t/1.parquet", b"PAR1"), ("_delta_log/0.json", b"{}")], "Delta"),
+        (&[("t/1.parquet", b"PAR1"), ("metadata/v1.metadata.json", b"{}")], "Iceberg"),
+        (&[("t/a=1/1.csv", b"b\n1\n"), ("t/a=walrus/1.jsonl", b"{}")], "t/a=*/1.jsonl (file 2"),
+        (&[("t/a=walrus/1.parquet", b"PAR1 PAR1")], "as Parquet"),
     ];
     for (files, cause) in cases {
         let finished = folder(files).check(&count);
@@ -113,20 +117,39 @@ fn a_doubtful_file_is_refused_with_its_cause() {
 #[test]
 fn a_stray_value_is_named_by_its_line() {
     let database = folder(&[
-        ("t/1.csv", b"qty,day\n1,2027-01-01\n2,walrus\n"),
-        ("t/2.csv", b"Title\n\nqty,day\n3,2027-01-03\n12 walrus,\n5 kg,\n"),
+        ("t/1.csv", b"qty,day,n\n1,2027-01-01,2027-01-01\n2,walrus,1\n"),
+        ("t/2.csv", b"Title\n\nqty,day,n\n3,2027-01-03,2\n12 walrus,,3\n5 kg,,4\n"),
         ("p.jsonl", b"{\"id\": 1}\n"),
+        ("u/mail=a/0.csv", b"n\n1\n"),
+        ("u/mail=walrus/0.csv", b"n\n1\nmany\n"),
     ]);
-    let finished = database.check(&[
-        rule("number", "rule: positive, fields: [qty]"),
-        rule("time", "rule: notFuture, fields: [day]"),
-        rule("key", "rule: existsIn, fields: [qty], properties: {refTable: p, fieldName: id}"),
-    ]);
-    for (name, place) in [("number", "line 5 of t/2.csv"), ("time", "line 3 of t/1.csv"), ("key", "line 5 of t/2.csv")]
-    {
-        assert_mentions(&finished.message(name), &[&format!("text (because of {place})")]);
+    let cases = [
+        ("rule: positive, fields: [qty]", "line 5 of t/2.csv"),
+        ("rule: positive, fields: ['n']", "line 2 of t/1.csv"),
+        ("rule: notFuture, fields: [day]", "line 3 of t/1.csv"),
+        ("rule: expectedValues, fields: [qty], properties: {list: [1]}", "line 5 of t/2.csv"),
+        ("rule: existsIn, fields: [qty], properties: {refTable: p, fieldName: id}", "line 5 of t/2.csv"),
+        ("table: u, rule: positive, fields: ['n']", "line 3 of u/mail=*/0.csv (file 2 in the order of names)"),
+    ];
+    for (spec, place) in cases {
+        let finished = database.check(&[rule("c", spec)]);
+        assert_mentions(&finished.message("c"), &["of type text", &format!("; see {place}")]);
+        assert!(finished.exit == 3 && !finished.printed().contains("walrus"), "{}", finished.printed());
     }
-    assert!(finished.exit == 3 && !finished.printed().contains("walrus"), "{}", finished.printed());
+}
+
+#[test]
+fn a_code_in_a_folders_name_stays_text() {
+    let database = folder(&[]);
+    for place in ["zip=01234/shop=7", "zip=1234/shop=12"] {
+        parquet(&database, &format!("t/{place}/0.parquet"), vec![("n", Arc::new(Int32Array::from(vec![1])))]);
+    }
+    database.assert_gives(
+        &[],
+        &[("rule: unique, fields: [zip]", "Passed 0/2"), ("rule: positive, fields: [shop]", "Passed 0/2")],
+    );
+    let short = [rule("c", "rule: maxLength, fields: [shop], properties: {value: 1}")];
+    assert_eq!(check_at(&format!("{}?text=shop", database.url), &short, &[]).brief("c"), "Failed 1/2");
 }
 
 #[test]

@@ -2,15 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use assay::api::Outcome;
+use assay::suite::Suite;
 use axum::http::{Method, StatusCode, Uri};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use futures::StreamExt;
 use hmac::{KeyInit, Mac};
 use serde_json::{Value, json};
 
 use crate::support::database::{Database, check_at};
 use crate::support::manifests::{check, foreign_key, rule, validations};
 use crate::support::mirror::Engine;
+use crate::support::records::config;
 use crate::support::{assert_mentions, block_on, provided, unique};
 
 fn orders() -> Value {
@@ -45,14 +50,27 @@ fn one_statement_finds_the_tables_and_their_columns() {
     let database =
         Database::mirrored(Engine::Trino).with("CREATE TABLE p (id int); CREATE TABLE t AS SELECT 1 AS a, 2 AS b");
     let schema = &database.mirror().column("SELECT current_schema")[0];
-    let (user, both) = (unique("user"), format!("table: MEMORY.{schema}.T, rule: notNull, fields: [B]"));
-    let checks = [rule("c", "rule: existsIn, fields: [a], properties: {refTable: p, fieldName: id}"), rule("d", &both)];
+    let (user, same) = (
+        unique("user"),
+        format!("rule: existsIn, fields: [B], properties: {{refTable: MEMORY.{schema}.T, fieldName: b}}"),
+    );
+    let checks = [rule("c", "rule: existsIn, fields: [a], properties: {refTable: p, fieldName: id}"), rule("d", &same)];
     let finished = check_at(&database.url.replace("://", &format!("://{user}@")), &checks, &[]);
     assert_eq!(["c", "d"].map(|name| finished.brief(name)), ["Failed 1/1", "Passed 0/1"]);
     assert_eq!(
         database.count(&format!("system.runtime.queries WHERE user = '{user}' AND query LIKE '%table_name%'")),
         1
     );
+}
+
+#[test]
+fn a_table_that_waited_for_its_turn_is_judged_as_it_is_then() {
+    let database = Database::mirrored(Engine::Trino).with("CREATE TABLE t (a int, b int)");
+    let suites = Suite::of_configs(&[&config(&rule("c", "rule: fieldCount, properties: {value: 2}"))]);
+    let scanner = database.scanner(chrono_tz::UTC, chrono::Utc::now(), 0);
+    let reports = block_on(scanner.run_in_turn(&suites, |_| tokio::time::sleep(Duration::from_secs(2))));
+    database.execute("DROP TABLE t; CREATE TABLE t (a int)");
+    assert_eq!(block_on(reports.collect::<Vec<_>>())[0].1.findings[0].result.outcome, Outcome::Failed);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn date_table() -> Tables {
         declared: "date".into(),
         never_null: false,
         collated: false,
-        text_since: String::new(),
+        misfits: Default::default(),
     };
     Tables {
         checked: Table { id, columns: vec![day], unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() },
