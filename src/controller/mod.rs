@@ -55,7 +55,7 @@ pub use self::cache::Cache;
 use self::job_spec::JobTemplate;
 pub use self::lease::Candidate;
 use self::metrics::Metrics;
-pub use self::observed::{Observed, Watched};
+pub use self::observed::{Observed, Watched, container_id};
 use self::turns::Turns;
 use crate::alerts::Guard;
 use crate::api::{AlertChannel, Kind, QualityCheck, QualityCheckTemplate, Silence, TableValidations, Warehouse};

@@ -14,7 +14,8 @@ use serde_json::Value;
 use super::agenda::{Key, Lane};
 use super::conditions::Refusal;
 use super::{Cache, Operator};
-use crate::api::RUN_REQUESTED;
+use crate::api::{RUN_REQUESTED, public_id};
+use crate::rules::TableName;
 use crate::suite::Checks;
 
 /// One of Assay's kinds.
@@ -28,7 +29,8 @@ pub trait Watched:
     + Sync
     + 'static
 {
-    fn table(_: &Self::Spec) -> Option<&str> {
+    /// The Warehouse and the table of a kind that holds checks.
+    fn place(_: &Self::Spec) -> Option<(&str, &str)> {
         None
     }
 
@@ -60,8 +62,8 @@ macro_rules! watched {
 
 watched!(Warehouse in warehouses, AlertChannel in channels, Silence in silences, QualityCheckTemplate in templates => {});
 watched!(QualityCheck in checks, TableValidations in validations => {
-    fn table(spec: &Self::Spec) -> Option<&str> {
-        Some(spec.place().1)
+    fn place(spec: &Self::Spec) -> Option<(&str, &str)> {
+        Some(spec.place())
     }
 
     fn handled_request(status: &Self::Status) -> Option<&str> {
@@ -75,6 +77,14 @@ pub struct Observed<K: Watched> {
     pub metadata: ObjectMeta,
     pub spec: Result<K::Spec, String>,
     pub status: K::Status,
+    /// Kept, since pages ask it of every check.
+    pub container_id: i64,
+}
+
+/// The public id of a table, which is the same with and without a default schema.
+pub fn container_id(namespace: &str, warehouse: &str, table: &str) -> i64 {
+    let plain = table.parse::<TableName>().map(|name| name.with_default_schema(None).to_string());
+    public_id([namespace, warehouse, plain.as_deref().unwrap_or(table)])
 }
 
 impl<K: Watched> Observed<K> {
@@ -96,7 +106,7 @@ impl<K: Watched> Observed<K> {
     }
 
     pub fn public_id(&self) -> i64 {
-        crate::api::public_id([&K::kind(&()), self.namespace(), self.name()])
+        public_id([&K::kind(&()), self.namespace(), self.name()])
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -112,7 +122,7 @@ impl<K: Watched> Observed<K> {
     }
 
     pub(super) fn table(&self) -> Option<&str> {
-        K::table(self.spec.as_ref().ok()?)
+        K::place(self.spec.as_ref().ok()?).map(|(_, table)| table)
     }
 
     pub(super) fn lane(&self) -> Lane {
@@ -145,11 +155,10 @@ impl<'de, K: Watched> Deserialize<'de> for Observed<K> {
             .annotations
             .iter_mut()
             .for_each(|annotations| annotations.retain(|key, _| key.starts_with(crate::api::GROUP)));
-        Ok(Self {
-            metadata,
-            spec: serde_json::from_value(spec).map_err(|cause| format!("this operator cannot read the spec: {cause}")),
-            status: serde_json::from_value(status).unwrap_or_default(),
-        })
+        let spec = serde_json::from_value(spec).map_err(|cause| format!("this operator cannot read the spec: {cause}"));
+        let (warehouse, table) = spec.as_ref().ok().and_then(K::place).unwrap_or_default();
+        let container_id = container_id(metadata.namespace.as_deref().unwrap_or_default(), warehouse, table);
+        Ok(Self { metadata, spec, status: serde_json::from_value(status).unwrap_or_default(), container_id })
     }
 }
 

@@ -104,8 +104,8 @@ impl Column {
         if is_vague { Self { kind: ColumnType::Text, ..self } } else { self }
     }
 
-    pub fn is_not(&self, wanted: &str) -> Unanswerable {
-        Unanswerable(format!("{} is of type {}, not {wanted}", self.name, self.declared))
+    pub fn is_not(&self, wanted: ColumnType, words: &str) -> Unanswerable {
+        self.blame_misfit(wanted, Unanswerable(format!("{} is of type {}, not {words}", self.name, self.declared)))
     }
 
     /// Adds to `cause` where the value stands that keeps this text from being of the `wanted` type.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use sqlx::{AssertSqlSafe, query, query_as};
+use sqlx::{query, query_as};
 
 use super::listing::Where;
 use super::{Page, Result, Run, RunId, Store, Transaction, Window, decode, time};
@@ -97,16 +97,17 @@ impl Store {
         Ok(query_as(sql).bind(uid).fetch_all(&self.readers).await?)
     }
 
-    /// By uid, for the resources that had any. An empty namespace means all.
-    pub async fn bad_days(&self, namespace: &str, now: DateTime<Utc>) -> Result<HashMap<String, BadDays>> {
+    /// By uid, for the resources that had any, in one namespace or in all.
+    pub async fn bad_days(&self, namespace: Option<&str>, now: DateTime<Utc>) -> Result<HashMap<String, BadDays>> {
+        let mut rows = Where::new("1 = 1");
+        rows.among("namespace = ?", namespace.map(|name| vec![name.into()]));
         // As one value, since for ten thousand rows the driver would take longer than the query.
         let sql = format!(
             "SELECT coalesce(string_agg(uid || ' ' || day || ' ' || failed || ' ' || errors, ','), '')
-             FROM bad_days JOIN resources ON id = resource_id WHERE day > $1 AND {} = $2",
-            if namespace.is_empty() { "''" } else { "namespace" }
+             FROM bad_days JOIN resources ON id = resource_id WHERE day > {} AND {rows}",
+            day_of(now) - TREND_DAYS
         );
-        let query = query_as(AssertSqlSafe(sql)).bind(day_of(now) - TREND_DAYS).bind(namespace);
-        let (all,): (String,) = query.fetch_one(&self.readers).await?;
+        let (all,): (String,) = rows.fetch(sql, &self.readers).await?.pop().unwrap_or_default();
         let read = |row: &str| {
             let mut cells = row.rsplitn(4, ' ');
             let mut number = || cells.next()?.parse::<i64>().ok();

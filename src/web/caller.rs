@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ impl FromRequestParts<Arc<Site>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Answer<Self> {
-        Self::of(token_in(&parts.headers).unwrap_or_default(), site).await
+        Self::of(token_in(&parts.headers).unwrap_or_default(), site).await?.asking(&parts.uri)
     }
 }
 
@@ -85,6 +85,14 @@ impl Caller {
         match site.operator.is_synced() {
             true => Ok(Self { site: site.clone(), authorization, session }),
             false => Err(Problem(StatusCode::SERVICE_UNAVAILABLE, "the operator is starting".into())),
+        }
+    }
+
+    /// PostgreSQL takes no NUL, not even to compare it.
+    pub(super) fn asking(self, address: &Uri) -> Answer<Self> {
+        match address.query().is_some_and(|query| query.contains("%00")) {
+            true => Err(Problem::invalid("the query holds a NUL character")),
+            false => Ok(self),
         }
     }
 

@@ -10,9 +10,8 @@ use serde_json::{Value, json};
 
 use super::caller::Caller;
 use super::problem::{Answer, Problem};
-use crate::api::{CheckStatus, Kind, QualityCheck, QualityCheckSpec, Severity, TableValidations, public_id};
-use crate::controller::{Observed, Operator};
-use crate::rules::TableName;
+use crate::api::{CheckStatus, Kind, QualityCheck, QualityCheckSpec, Severity, TableValidations};
+use crate::controller::{Observed, Operator, container_id};
 use crate::store::Identity;
 use crate::suite::Checks;
 
@@ -51,14 +50,6 @@ pub struct Container {
     pub namespace: String,
     pub warehouse: String,
     pub table: String,
-}
-
-/// A table is the same with and without a default schema.
-pub fn container_id(namespace: &str, warehouse: &str, table: &str) -> i64 {
-    // Pages ask this of every check.
-    let name = table.contains(['.', '"']).then(|| table.parse::<TableName>().ok()).flatten();
-    let plain = name.map(|name| name.with_default_schema(None).to_string());
-    public_id([namespace, warehouse, plain.as_deref().unwrap_or(table)])
 }
 
 impl Container {
@@ -122,7 +113,11 @@ impl Held {
     }
 
     pub fn container_id(&self) -> i64 {
-        container_id(self.namespace(), self.place().0, self.place().1)
+        either!(self, it => it.container_id)
+    }
+
+    pub fn container(&self) -> Container {
+        Container::new(self.namespace(), self.place().0, self.place().1)
     }
 
     pub fn owner(&self) -> Option<&str> {
@@ -206,11 +201,12 @@ impl Caller {
         let registered = registered
             .iter()
             .filter(|(namespace, ..)| granted.as_ref().is_none_or(|granted| granted.contains(namespace)));
-        let places = registered.map(|(namespace, warehouse, table)| (&**namespace, (&**warehouse, &**table)));
-        for (namespace, (warehouse, table)) in held.iter().map(|it| (it.namespace(), it.place())).chain(places) {
-            known
-                .entry(container_id(namespace, warehouse, table))
-                .or_insert_with(|| Container::new(namespace, warehouse, table));
+        for it in &held {
+            known.entry(it.container_id()).or_insert_with(|| it.container());
+        }
+        for (namespace, warehouse, table) in registered {
+            let container = Container::new(namespace, warehouse, table);
+            known.entry(container.id).or_insert(container);
         }
         let mut containers: Vec<_> = known.into_values().collect();
         containers.sort_by(|a, b| (&a.namespace, &a.warehouse, &a.table).cmp(&(&b.namespace, &b.warehouse, &b.table)));
@@ -225,9 +221,7 @@ impl Caller {
             .into_iter()
             .map(Held::Table)
             .chain(operator.checks.all().into_iter().map(Held::Check));
-        let used = held
-            .filter(|it| it.container_id() == id)
-            .map(|it| Container::new(it.namespace(), it.place().0, it.place().1));
+        let used = held.filter(|it| it.container_id() == id).map(|it| it.container());
         let used = used.min_by(|a, b| a.table.cmp(&b.table));
         let registered = operator
             .store

@@ -21,7 +21,6 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::caller::FORWARDED_TOKEN;
-pub use self::inventory::container_id;
 pub use self::job_client::{ClientError, OperatorClient};
 pub use self::tls::{TlsError, TlsListener, self_signed};
 use crate::controller::Operator;

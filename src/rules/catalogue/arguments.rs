@@ -62,11 +62,11 @@ impl Call<'_> {
     }
 
     pub fn numbers(&self) -> Result<Vec<Column>, Unanswerable> {
-        self.typed(ColumnType::is_number, "a number")
+        self.typed(ColumnType::Decimal, "a number")
     }
 
     pub fn texts(&self) -> Result<Vec<Column>, Unanswerable> {
-        self.typed(|kind| kind == ColumnType::Text, "text")
+        self.typed(ColumnType::Text, "text")
     }
 
     pub fn number(&self) -> Result<Column, Unanswerable> {
@@ -129,11 +129,14 @@ impl Call<'_> {
         self.rule.fields.join(" or ")
     }
 
-    fn typed(&self, fits: fn(ColumnType) -> bool, wanted: &str) -> Result<Vec<Column>, Unanswerable> {
+    /// Any type of number serves for another.
+    fn typed(&self, wanted: ColumnType, words: &str) -> Result<Vec<Column>, Unanswerable> {
+        let fits =
+            |kind: ColumnType| [wanted, ColumnType::Untyped].contains(&kind) || kind.is_number() && wanted.is_number();
         let columns = self.columns()?;
-        let misfit = columns.iter().find(|column| !fits(column.kind) && column.kind != ColumnType::Untyped);
-        misfit
-            .map_or(Ok(()), |column| Err(column.blame_misfit(ColumnType::Decimal, column.is_not(wanted))))
-            .map(|()| columns)
+        match columns.iter().find(|column| !fits(column.kind)) {
+            Some(misfit) => Err(misfit.is_not(wanted, words)),
+            None => Ok(columns),
+        }
     }
 }

@@ -29,7 +29,7 @@ pub fn expected(call: &Call) -> Asked {
         }
         let column = table.column(name)?;
         let wrong = types.get(name).filter(|wanted| field_type(column.meant_kind()) != Some(**wanted));
-        faults.extend(wrong.map(|wanted| column.is_not(&wanted.to_string()).0));
+        faults.extend(wrong.map(|wanted| column.is_not(inferred_type(*wanted), &wanted.to_string()).0));
         named.push(column);
     }
     let others = table
@@ -54,4 +54,15 @@ fn field_type(kind: ColumnType) -> Option<FieldType> {
         ColumnType::Text => FieldType::String,
         ColumnType::Json | ColumnType::Enum | ColumnType::Untyped | ColumnType::Other => return None,
     })
+}
+
+/// What a column of a file would be, but for a stray value.
+fn inferred_type(wanted: FieldType) -> ColumnType {
+    let kinds = [
+        ColumnType::Integer,
+        ColumnType::Decimal,
+        ColumnType::Time(TimeKind::Date),
+        ColumnType::Time(TimeKind::Instant),
+    ];
+    kinds.into_iter().find(|kind| field_type(*kind) == Some(wanted)).unwrap_or(ColumnType::Text)
 }

@@ -4,7 +4,9 @@ use super::Asked;
 use super::arguments::{Call, given, in_words};
 use crate::api::Interval;
 use crate::rules::time::TimeColumn;
-use crate::rules::{Comparison, Condition, Figure, Measure, Parts, Question, TimeKind, Unanswerable, Verdict, counted};
+use crate::rules::{
+    ColumnType, Comparison, Condition, Figure, Measure, Parts, Question, TimeKind, Unanswerable, Verdict, counted,
+};
 
 pub fn partitions(call: &Call, is: Comparison) -> Asked {
     let (parts, bounds, names) = (Parts::Values(call.columns()?), call.bound(is)?, call.rule.fields.join(", "));
@@ -30,7 +32,7 @@ pub fn intervals(call: &Call) -> Asked {
         .map(|clock| (clock.kind, Measure::Count(Condition::all([filter.clone(), clock.applies.clone()]))))
         .collect();
     if let [(TimeKind::Date, _)] = kinds[..] {
-        return Err(time.column.is_not("a timestamp, which hours need"));
+        return Err(time.column.is_not(ColumnType::Time(TimeKind::Instant), "a timestamp, which hours need"));
     }
     // Where times are text, one column can hold several kinds.
     let kinds = if call.context.times_are_text { kinds } else { Vec::new() };

@@ -24,9 +24,7 @@ impl TimeColumn {
         let kind = match column.kind {
             ColumnType::Time(kind) => Some(kind),
             _ if context.times_are_text => None,
-            _ => {
-                return Err(column.blame_misfit(ColumnType::Time(TimeKind::Date), column.is_not("a date or timestamp")));
-            }
+            _ => return Err(column.is_not(ColumnType::Time(TimeKind::Date), "a date or timestamp")),
         };
         Ok(Self { column, kind, zone: context.zone })
     }

@@ -35,15 +35,15 @@ const ROW_GROUP_BYTES: usize = 16 << 20;
 #[derive(Debug)]
 pub struct Converted {
     pub file: NamedTempFile,
-    /// By column.
-    pub misfits: HashMap<String, Misfits>,
+    pub misfits: MisfitsByColumn,
 }
+
+type MisfitsByColumn = HashMap<String, Misfits>;
 
 /// Is given each row, with the name of its file and its line.
 type Take<'t> = dyn FnMut(&str, i64, &[(usize, Cell)]) -> Result<(), FileError> + 't;
 
 struct Source {
-    misfits: HashMap<String, Misfits>,
     store: Arc<dyn ObjectStore>,
     format: Format,
     files: Vec<ObjectMeta>,
@@ -57,7 +57,6 @@ pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>)
     let (store, notation, text) =
         (folder.location.store.clone(), folder.location.notation, folder.location.text.clone());
     let mut source = Source {
-        misfits: HashMap::new(),
         store,
         format,
         files,
@@ -68,8 +67,8 @@ pub async fn to_parquet(folder: &Folder, format: Format, files: Vec<ObjectMeta>)
     };
     let _stop_when_dropped = source.stop.clone().drop_guard();
     let converted = tokio::task::spawn_blocking(move || {
-        let file = source.infer(notation, &text).and_then(|ways| source.write(ways))?;
-        Ok::<_, FileError>(Converted { file, misfits: source.misfits })
+        let (ways, misfits) = source.infer(notation, &text)?;
+        Ok::<_, FileError>(Converted { file: source.write(ways)?, misfits })
     });
     converted
         .await
@@ -129,7 +128,7 @@ impl Source {
         Ok(())
     }
 
-    fn infer(&mut self, notation: Notation, text: &[String]) -> Result<Vec<Option<Way>>, FileError> {
+    fn infer(&mut self, notation: Notation, text: &[String]) -> Result<(Vec<Option<Way>>, MisfitsByColumn), FileError> {
         let (mut guesses, zone) = (Vec::new(), self.zone);
         self.read(&mut |file, line, cells| {
             for &(place, cell) in cells {
@@ -140,14 +139,14 @@ impl Source {
         })?;
         guesses.resize_with(self.columns.names.len(), || Guesses::new(notation, zone));
         let found = self.columns.names.iter().zip(&guesses).filter(|(name, _)| !text.contains(name));
-        self.misfits = found.map(|(name, guesses)| (name.clone(), guesses.misfits.clone())).collect();
+        let misfits = found.map(|(name, guesses)| (name.clone(), guesses.misfits.clone())).collect();
         let settle = |(name, guesses): (&String, Guesses)| match text.contains(name) {
             true => Ok(None),
             false => guesses.settle().map_err(|doubt| {
                 FileError::Unfit(format!("{}: the values of \"{name}\" {doubt}", shown(&self.files, 0)))
             }),
         };
-        self.columns.names.iter().zip(guesses).map(settle).collect()
+        Ok((self.columns.names.iter().zip(guesses).map(settle).collect::<Result<_, _>>()?, misfits))
     }
 
     fn write(&mut self, mut ways: Vec<Option<Way>>) -> Result<NamedTempFile, FileError> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use chrono_tz::Tz;
+use datafusion::arrow::error::ArrowError;
 use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider};
 use datafusion::common::JoinType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -190,6 +191,7 @@ fn rows(batch: &RecordBatch) -> Result<Vec<Row>> {
 
 /// The summary goes by the kind of error, since its text may quote a row.
 fn classify(error: DataFusionError) -> QueryError {
+    const DAMAGED: &str = "a Parquet file that is damaged";
     let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
     if let Some(cause) = causes.clone().find_map(|cause| cause.downcast_ref::<FileError>()) {
         return QueryError::Unfit(cause.to_string());
@@ -205,7 +207,8 @@ fn classify(error: DataFusionError) -> QueryError {
     }
     let summary = match error.find_root() {
         DataFusionError::ResourcesExhausted(_) => "a lack of memory; raise the Job's limit, or ASSAY_MEMORY_LIMIT",
-        DataFusionError::ParquetError(_) => "a Parquet file that is damaged",
+        DataFusionError::ParquetError(_) => DAMAGED,
+        DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::ParquetError(_)) => DAMAGED,
         DataFusionError::IoError(_) => "a lack of disk, or a file that cannot be read",
         _ => "a value that it cannot handle",
     };

@@ -1,6 +1,6 @@
 //! Makes one table of files, with the few types that rules know.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
@@ -165,9 +165,9 @@ async fn parquet(
             .iter()
             .flat_map(|file| partitions(&file.location))
             .filter(|(key, _)| is_partitioned && key == field.name());
-        let value = match Vec::from_iter(values.map(|(_, value)| value)) {
+        let value = match BTreeSet::from_iter(values.map(|(_, value)| value)) {
             values if values.is_empty() => normalized(field, folder.zone.name())?,
-            values => partitions::typed(field.name(), &values, folder.location.text.contains(&name))?,
+            values => partitions::typed(field.name(), values, folder.location.text.contains(&name))?,
         };
         columns.push(value.alias(name));
     }

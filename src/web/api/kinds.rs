@@ -7,9 +7,9 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::api::{QualityCheck, QualityCheckTemplate, TableValidations};
+use crate::controller::container_id;
 use crate::controller::{Observed, Operator, Watched};
 use crate::suite::Checks;
-use crate::web::container_id;
 use crate::web::inventory::Held;
 use crate::web::problem::{Answer, Problem};
 

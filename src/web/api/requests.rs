@@ -31,9 +31,6 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        if parts.uri.query().is_some_and(|query| query.contains("%00")) {
-            return Err(Problem::invalid("the query holds a NUL character"));
-        }
         extract::Query::try_from_uri(&parts.uri)
             .map(|query| Self(query.0))
             .map_err(|refusal| Problem::invalid(refusal.body_text()))

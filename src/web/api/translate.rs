@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 pub use crate::api::public_names::{READ_ONLY, api_name, spec_name, with_names};
 use crate::api::{CheckResult, public_id};
-use crate::web::container_id;
+use crate::controller::container_id;
 
 pub type Object = Map<String, Value>;
 

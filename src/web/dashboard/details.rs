@@ -30,7 +30,7 @@ pub struct View {
 pub async fn table(visitor: Visitor, Path(id): Path<i64>, Query(view): Query<View>) -> Shown {
     let container = visitor.caller.container(id).await?;
     let (held, path) = (visitor.caller.held_in(&container).await?, format!("/tables/{id}"));
-    let bad_days = visitor.caller.operator().store.bad_days(&container.namespace, Utc::now()).await?;
+    let bad_days = visitor.caller.operator().store.bad_days(Some(&container.namespace), Utc::now()).await?;
     let trend: Vec<_> = held.iter().filter_map(|held| bad_days.get(held.uid())).copied().collect();
     let (actions, anomalies) = tokio::try_join!(
         actions(&visitor, &container, &held, &path),
@@ -63,8 +63,7 @@ pub async fn table(visitor: Visitor, Path(id): Path<i64>, Query(view): Query<Vie
 
 pub async fn check(visitor: Visitor, Path(id): Path<i64>, Query(view): Query<View>) -> Shown {
     let (held, path) = (visitor.caller.held(id).await?, format!("/checks/{id}"));
-    let (container, alone) =
-        (Container::new(held.namespace(), held.place().0, held.place().1), std::slice::from_ref(&held));
+    let (container, alone) = (held.container(), std::slice::from_ref(&held));
     let store = &visitor.caller.operator().store;
     let (runs, statements) =
         tokio::try_join!(store.past_results(held.uid(), Window::first(CHARTED_RUNS)), store.statements(held.uid()))?;

@@ -70,7 +70,7 @@ async fn narrowed(visitor: &Visitor, filter: &Filter, path: &str) -> Result<(Vec
 pub async fn page(visitor: Visitor, Query(filter): Query<Filter>, Query(View { show, page }): Query<View>) -> Shown {
     let (narrowed, bad_days) = tokio::join!(
         narrowed(&visitor, &filter, "/"),
-        visitor.caller.operator().store.bad_days(&filter.namespace, Utc::now())
+        visitor.caller.operator().store.bad_days(Some(&*filter.namespace).filter(|name| !name.is_empty()), Utc::now())
     );
     let ((all, form), bad_days) = (narrowed?, bad_days?);
     let trend: Vec<_> = all.iter().filter_map(|held| bad_days.get(held.uid())).copied().collect();

@@ -52,6 +52,7 @@ impl FromRequestParts<Arc<Site>> for Visitor {
         let token = token_in(&parts.headers).or(cookie(&parts.headers)).unwrap_or_default();
         let back = parts.uri.path_and_query().filter(|_| parts.method == Method::GET).map(ToString::to_string);
         let caller = Caller::of(token, site).await.map_err(|problem| Refused { problem, back, tried: false })?;
+        let caller = caller.asking(&parts.uri)?;
         Ok(Self { caller, proof: digest(&format!("form {token}")), has_cookie: token_in(&parts.headers).is_none() })
     }
 }

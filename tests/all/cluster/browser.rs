@@ -1,4 +1,7 @@
 //! Headless Chromium, through WebDriver.
+//!
+//! ChromeDriver does not always wait for the page that a form leads to, and fails a command that meets its arrival. So
+//! a step that leaves the page waits for the next, and a command that the driver fails is sent again.
 
 use std::process::{Command, Stdio};
 
@@ -6,9 +9,9 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::people::Reply;
-use crate::support::{Background, eventually};
+use crate::support::{Background, assert_mentions, eventually};
 
-pub const ENTER: &str = "\u{e007}";
+const ENTER: &str = "\u{e007}";
 pub const TAB: &str = "\u{e004}";
 
 pub struct Browser {
@@ -16,8 +19,10 @@ pub struct Browser {
     _driver: Background,
 }
 
-fn post(url: &str, body: Value) -> Value {
-    Reply::of(reqwest::Client::builder().no_proxy().build().unwrap().post(url).json(&body)).json(200)["value"].take()
+fn post(url: &str, body: &Value) -> Result<Value, String> {
+    let reply = Reply::of(reqwest::Client::builder().no_proxy().build().unwrap().post(url).json(body));
+    let value = reply.json(reply.status)["value"].take();
+    if reply.status == 200 { Ok(value) } else { Err(value["message"].to_string()) }
 }
 
 impl Browser {
@@ -36,16 +41,20 @@ impl Browser {
         // Chromium's sandbox does not work for root.
         let is_root = std::os::unix::fs::MetadataExt::uid(&std::fs::metadata("/proc/self").unwrap()) == 0;
         let flags: Vec<_> = flags.split_whitespace().chain(is_root.then_some("--no-sandbox")).collect();
-        let wanted = json!({"goog:chromeOptions": {"args": flags}, "timeouts": {"implicit": 30_000}});
-        let session = post(&format!("http://{address}/session"), json!({"capabilities": {"alwaysMatch": wanted}}));
+        let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}});
+        let session = post(&format!("http://{address}/session"), &wanted).unwrap();
         Self {
             session: format!("http://{address}/session/{}", session["sessionId"].as_str().unwrap()),
             _driver: driver,
         }
     }
 
-    fn call(&self, path: &str, body: Value) -> Value {
+    fn try_call(&self, path: &str, body: &Value) -> Result<Value, String> {
         post(&format!("{}/{path}", self.session), body)
+    }
+
+    fn call(&self, path: &str, body: Value) -> Value {
+        eventually(|| self.try_call(path, &body))
     }
 
     fn devtools(&self, command: &str, parameters: Value) -> Value {
@@ -60,30 +69,70 @@ impl Browser {
         self.call("execute/sync", json!({"script": format!("return {expression}"), "args": []}))
     }
 
-    /// Waits until the page shows this text.
+    fn text(&self) -> String {
+        self.evaluate("document.body.innerText").to_string()
+    }
+
     #[track_caller]
     pub fn shows(&self, wanted: &str) {
-        eventually(|| {
-            Some(self.evaluate("document.body.innerText").to_string())
-                .filter(|text| !text.contains(wanted))
-                .map_or(Ok(()), Err)
+        assert_mentions(&self.text(), &[wanted]);
+    }
+
+    fn act(&self, xpath: &str, command: &str, body: &Value) -> Result<(), String> {
+        let found = self.try_call("element", &json!({"using": "xpath", "value": xpath}));
+        let done = found.and_then(|found| {
+            let element = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+            self.try_call(&format!("element/{element}/{command}"), body)
+        });
+        done.map(drop).map_err(|cause| format!("{cause}, on a page that shows {}", self.text()))
+    }
+
+    #[track_caller]
+    fn leave(&self, step: impl Fn() -> Result<(), String>) {
+        self.evaluate("window.isLeft = true");
+        // A step that the driver failed may still have been taken.
+        eventually(|| if self.evaluate("window.isLeft") == true { step() } else { Ok(()) });
+        eventually(|| match self.evaluate("!window.isLeft && document.readyState") == "complete" {
+            true => Ok(()),
+            false => Err(format!("no page came after {}", self.text())),
         });
     }
 
-    fn element(&self, xpath: &str) -> String {
-        let found = self.call("element", json!({"using": "xpath", "value": xpath}));
-        format!("element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    fn try_click(&self, text: &str) -> Result<(), String> {
+        let xpath =
+            format!("//*[self::a or self::button or self::summary or self::option][normalize-space() = '{text}']");
+        self.act(&xpath, "click", &json!({}))
     }
 
+    /// Something that changes this page.
+    #[track_caller]
     pub fn click(&self, text: &str) {
-        let element = self.element(&format!(
-            "//*[self::a or self::button or self::summary or self::option][normalize-space() = '{text}']"
-        ));
-        self.call(&format!("{element}/click"), json!({}));
+        eventually(|| self.try_click(text));
     }
 
-    pub fn fill(&self, field: &str, text: &str) {
-        self.call(&format!("{}/value", self.element(&format!("//*[@name = '{field}']"))), json!({"text": text}));
+    /// A link or a button that leads to a new page.
+    #[track_caller]
+    pub fn follow(&self, text: &str) {
+        self.leave(|| self.try_click(text));
+    }
+
+    /// Fills a field in, and presses Enter.
+    #[track_caller]
+    pub fn submit(&self, field: &str, text: &str) {
+        let xpath = format!("//*[@name = '{field}']");
+        self.leave(|| {
+            self.act(&xpath, "clear", &json!({}))?;
+            self.act(&xpath, "value", &json!({"text": format!("{text}{ENTER}")}))
+        });
+    }
+
+    /// For what the operator has yet to learn of.
+    #[track_caller]
+    pub fn reload_until(&self, wanted: &str) {
+        eventually(|| {
+            self.call("refresh", json!({}));
+            Some(self.text()).filter(|text| !text.contains(wanted)).map_or(Ok(()), Err)
+        });
     }
 
     pub fn press(&self, key: &str) {
@@ -106,7 +155,11 @@ impl Browser {
         let picture = self.devtools("Page.captureScreenshot", json!({"captureBeyondViewport": true, "clip": clip}));
         let picture = base64::engine::general_purpose::STANDARD.decode(picture["data"].as_str().unwrap()).unwrap();
         std::fs::write(format!("{}/{name}-{width}-{scheme}.png", env!("CARGO_TARGET_TMPDIR")), picture).unwrap();
-        assert_eq!(self.evaluate("document.documentElement.scrollWidth"), width, "{name} scrolls sideways");
+        // The window takes its new size a moment later.
+        eventually(|| match self.evaluate("document.documentElement.scrollWidth") {
+            found if found == width => Ok(()),
+            found => Err(format!("{name} is {found} wide, in a window of {width}")),
+        });
         assert_eq!(
             self.evaluate("performance.getEntriesByType('resource').every(it => it.name.startsWith(location.origin))"),
             true

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::browser::{Browser, ENTER, TAB};
+use super::browser::{Browser, TAB};
 use super::harness::Namespace;
 use super::people::Reply;
 use crate::support::manifests::{check, warehouse};
@@ -45,44 +45,44 @@ fn a_person_signs_in_finds_a_failure_and_deals_with_it() {
     let (author, browser) = (namespace.person("author"), Browser::start());
 
     browser.open(&format!("http://{}/?severity=error", namespace.address()));
-    browser.fill("token", &format!("wrong{ENTER}"));
+    browser.submit("token", "wrong");
     browser.shows("does not accept");
     browser.look("sign-in", 390, "light");
-    browser.fill("token", &format!("{}{ENTER}", author.token));
+    browser.submit("token", &author.token);
     browser.shows("Needs attention");
     assert_eq!(browser.evaluate("[location.search, document.cookie]"), json!(["?severity=error", ""]));
-    browser.click("Overview");
+    browser.follow("Overview");
     look_at(&browser, "overview");
     browser.press(TAB);
     assert_eq!(browser.evaluate("document.activeElement.innerText"), "Skip to the content");
     browser.click("warn");
-    browser.click("Apply");
+    browser.follow("Apply");
     browser.shows("1 check");
     assert_mentions(&browser.evaluate("location.search").to_string(), &["severity=warn"]);
 
-    browser.click("Tables");
-    browser.click("orders");
+    browser.follow("Tables");
+    browser.follow("orders");
     browser.click("Silence…");
-    browser.fill("reason", &format!("A backfill.{ENTER}"));
+    browser.submit("reason", "A backfill.");
     browser.shows("Checks");
     namespace.until("silence/", |list| list["items"][0]["spec"]["tables"] == json!(["orders"]));
-    browser.open(browser.evaluate("location.href").as_str().unwrap());
+    browser.reload_until("Silenced; ends");
     look_at(&browser, "table");
 
-    browser.click(&object[3..]);
+    browser.follow(&object[3..]);
     browser.click("Acknowledged");
-    browser.fill("assignee", &format!("ida{ENTER}"));
+    browser.submit("assignee", "ida");
     browser.shows("Record · Acknowledged");
-    browser.click("Run now");
+    browser.follow("Run now");
     namespace.until(object, |it| it["status"]["lastRun"]["trigger"] == "Request");
-    browser.open(browser.evaluate("location.pathname && location.origin + location.pathname").as_str().unwrap());
+    browser.reload_until("History");
     browser.click("Manifest");
     browser.click("SQL of beforeDateTime");
     ["Failing rows, by run", "kind: QualityCheck", "count(*)", "Silenced; ends"]
         .iter()
         .for_each(|text| browser.shows(text));
     look_at(&browser, "check");
-    browser.click("Sign out");
+    browser.follow("Sign out");
     browser.shows("Kubernetes token");
 }
 
@@ -101,6 +101,9 @@ fn text_stays_text_and_a_form_from_elsewhere_is_refused() {
         let text = author.page(path).text;
         assert!(text.contains("&lt;img src=x&gt;") && !text.contains("<img src=x"), "{text}");
     }
+
+    assert_mentions(&author.page("/?namespace=%00").text, &["holds a NUL character"]);
+    assert_eq!(author.api("GET /runs?warehouse=%00", Value::Null).status, 422);
 
     assert_eq!(["", "proof=guess"].map(|body| author.post(&format!("{page}/run"), body.into()).status), [403; 2]);
     let sign_in = |origin: &str| {
@@ -130,7 +133,7 @@ fn assay_dashboard_opens_it_as_the_kubeconfigs_user() {
     browser.open(&address);
     browser.shows(&runner.username);
     for link in ["Tables", "t", "c", "Run now"] {
-        browser.click(link);
+        browser.follow(link);
     }
     namespace.expect("qc/c", "Passing=False/Failed");
     browser.shows("History");

@@ -38,7 +38,7 @@ fn by_http(reply: Reply) -> bool {
 fn attempt(action: &str, person: &Person, anomaly: &dyn Fn() -> Value) -> Vec<bool> {
     let namespace = person.namespace;
     let (failing, table) =
-        (namespace.id("QualityCheck", "c"), assay::web::container_id(&namespace.name, "db", "main.t"));
+        (namespace.id("QualityCheck", "c"), assay::controller::container_id(&namespace.name, "db", "main.t"));
     let manual = |state: &str| check(&unique("c"), json!({"state": state, "schedule": "manual"}));
     let fresh = |state: &str| {
         let manifest = manual(state);

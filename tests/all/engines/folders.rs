@@ -153,6 +153,46 @@ fn a_code_in_a_folders_name_stays_text() {
 }
 
 #[test]
+fn folders_names_have_the_same_types_over_parquet_and_csv() {
+    let places = [
+        "rate=1.5/live=true/at=2027-01-01 10%3A00%3A00/city=La%20Paz",
+        "rate=10.25/live=false/at=2027-01-01 11%3A30%3A00/city=Oslo",
+        "rate=__HIVE_DEFAULT_PARTITION__/live=true/at=__HIVE_DEFAULT_PARTITION__/city=__HIVE_DEFAULT_PARTITION__",
+    ];
+    let names = places.map(|place| format!("t/{place}/0.csv"));
+    let (of_csv, of_parquet) = (folder(&names.each_ref().map(|name| (&**name, &b"n\n1\n"[..]))), folder(&[]));
+    for place in places {
+        parquet(&of_parquet, &format!("t/{place}/0.parquet"), vec![("n", Arc::new(Int32Array::from(vec![1])))]);
+    }
+    for database in [of_csv, of_parquet] {
+        database.assert_gives(
+            &[],
+            &[
+                ("rule: sum, fields: [rate], properties: {value: 11.75}", "Passed 11.75"),
+                ("rule: notNull, fields: [rate], filter: live", "Failed 1/2"),
+                ("rule: beforeDateTime, fields: [at], properties: {datetime: '2027-01-01T11:00:00Z'}", "Failed 1/3"),
+                ("rule: expectedValues, fields: [city], properties: {list: [La Paz]}", "Failed 1/3"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_damaged_file_shows_no_partitions_value() {
+    let name = "t/patient=walrus/0.parquet";
+    let whole = folder(&[]);
+    parquet(&whole, name, vec![("n", Arc::new(Int64Array::from_iter_values(0..100)))]);
+    let whole = std::fs::read(whole.mirror().folder.path().join(name)).unwrap();
+    let mut garbled = whole.clone();
+    garbled[4..40].fill(0xff);
+    for content in [&b"junk"[..], &whole[..whole.len() - 9], &whole[whole.len() - 20..], &garbled] {
+        let found = check_at(&folder(&[(name, content)]).url, &[rule("c", "rule: positive, fields: ['n']")], &[]);
+        assert_eq!(found.brief("c"), "Error");
+        assert!(found.message("c").contains("Parquet") && !found.printed().contains("walrus"), "{}", found.printed());
+    }
+}
+
+#[test]
 fn codes_stay_text_and_a_comma_in_a_name_is_no_separator() {
     let database = folder(&[
         ("t.csv", b"ip,code,long,gap\n192.168.100.200,1E5,9007199254740993,NA\n10.100.100.101,2E3,9007199254740992,1\n10.100.100.102,3E3,1e3,2\n"),

@@ -8,24 +8,23 @@ use serde_json::json;
 use crate::support::database::Database;
 use crate::support::manifests::references;
 use crate::support::mirror::{Engine, query};
-use crate::support::{assert_mentions, block_on};
+use crate::support::{assert_mentions, serve};
 
 /// The same Trino, behind a proxy that refuses the statements that `is_refused` picks.
 fn refusing(database: &Database, is_refused: fn(&str) -> bool) -> Database {
     let trino = url::Url::parse(&database.url).unwrap().authority().to_owned();
-    let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let proxied = Database::at(database.url.replace(&trino, &listener.local_addr().unwrap().to_string()));
+    let upstream = trino.clone();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let pass_on = async move |method: Method, uri: Uri, headers: HeaderMap, sql: String| {
         if is_refused(&sql) {
             return json!({"id": "q", "error": {"errorName": "PERMISSION_DENIED", "errorType": "USER_ERROR"}})
                 .to_string();
         }
-        let request = client.request(method, format!("http://{trino}{uri}")).headers(headers).body(sql);
+        let request = client.request(method, format!("http://{upstream}{uri}")).headers(headers).body(sql);
         request.send().await.unwrap().text().await.unwrap()
     };
-    block_on(async { [tokio::spawn(axum::serve(listener, axum::Router::new().fallback(pass_on)).into_future())] });
-    proxied
+    let proxy = serve("127.0.0.1", axum::Router::new().fallback(pass_on));
+    Database::at(database.url.replace(&trino, &proxy.to_string()))
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::support::database::{Database, check_at};
 use crate::support::manifests::{check, foreign_key, rule, validations};
 use crate::support::mirror::Engine;
 use crate::support::records::config;
-use crate::support::{assert_mentions, block_on, provided, unique};
+use crate::support::{assert_mentions, block_on, provided, serve, unique};
 
 fn orders() -> Value {
     check("c", json!({"table": "tpch.tiny.orders", "fields": ["orderdate"], "properties": {"datetime": "1998-01-01"}}))
@@ -159,12 +159,8 @@ fn against(replies: &[(u16, Value)]) -> (String, String) {
         let body = if body.is_null() { String::new() } else { body.to_string() };
         (StatusCode::from_u16(status).unwrap(), [("retry-after", "0"), ("connection", "close")], body)
     };
-    let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("trino://{}/c/s?ssl=false", listener.local_addr().unwrap());
-    let server =
-        block_on(async { [tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future())] });
+    let url = format!("trino://{}/c/s?ssl=false", serve("127.0.0.1", axum::Router::new().fallback(answer)));
     let message = check_at(&url, &[rule("c", "rule: volumetric, properties: {min: 1}")], &[]).message("c");
-    server[0].abort();
     (message, state.lock().unwrap().1.join(", "))
 }
 

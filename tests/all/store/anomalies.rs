@@ -54,7 +54,7 @@ fn bad_days_are_given_for_all_namespaces_or_for_one() {
             it.fail(failed, &[]);
         }
         let days = |namespace| block_on(it.store.bad_days(namespace, it.now)).unwrap().get("c").map(|days| days.failed);
-        assert_eq!(["", "shop", "other"].map(days), [Some(0b101), Some(0b101), None]);
+        assert_eq!([None, Some("shop"), Some("other")].map(days), [Some(0b101), Some(0b101), None]);
     });
 }
 

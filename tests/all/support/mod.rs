@@ -41,6 +41,16 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     RUNTIME.block_on(work)
 }
 
+/// Answers requests until the tests end.
+pub fn serve(host: &str, routes: axum::Router) -> std::net::SocketAddr {
+    block_on(async {
+        let listener = tokio::net::TcpListener::bind((host, 0)).await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        address
+    })
+}
+
 pub fn seeded(cases: u32) -> Config {
     Config {
         cases,

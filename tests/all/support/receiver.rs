@@ -11,7 +11,7 @@ use chrono::{DateTime, Utc};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 
-use super::{block_on, eventually, provided};
+use super::{block_on, eventually, provided, serve};
 
 pub const MEDIA: [&str; 4] = ["slack", "teams", "pagerDuty", "webhook"];
 /// In each receiver's URL.
@@ -52,14 +52,7 @@ impl Receiver {
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         let handler = move |headers, body| answer(medium, shared.clone(), headers, body);
-        let address = block_on(async {
-            let listener = tokio::net::TcpListener::bind((provided("CLUSTER_NODE_IP"), 0)).await.unwrap();
-            let address = listener.local_addr().unwrap();
-            tokio::spawn(
-                axum::serve(listener, axum::Router::new().fallback(axum::routing::post(handler))).into_future(),
-            );
-            address
-        });
+        let address = serve(&provided("CLUSTER_NODE_IP"), axum::Router::new().fallback(axum::routing::post(handler)));
         Self { url: format!("http://{address}/{URL_SECRET}"), state }
     }
 
