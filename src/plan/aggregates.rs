@@ -109,13 +109,8 @@ impl Visitor for BareColumns<'_> {
 
     fn pre_visit_expr(&mut self, node: &Expr) -> ControlFlow<String> {
         self.depth += usize::from(self.is_aggregate(node));
-        let name = match node {
-            Expr::Identifier(name) => Some(name),
-            Expr::CompoundIdentifier(parts) => parts.last(),
-            _ => None,
-        };
-        let bare = name.filter(|name| self.depth == 0 && self.table.has_column(&name.value));
-        bare.map_or(ControlFlow::Continue(()), |name| ControlFlow::Break(name.value.clone()))
+        let bare = user_sql::name_of(node).filter(|name| self.depth == 0 && self.table.has_column(name));
+        bare.map_or(ControlFlow::Continue(()), ControlFlow::Break)
     }
 
     fn post_visit_expr(&mut self, node: &Expr) -> ControlFlow<String> {

@@ -114,6 +114,16 @@ pub trait Dialect: Sync {
         self.key(value, column, against)
     }
 
+    /// As [`Self::key`], to look a value up in another table.
+    fn sought(&self, value: &str, column: &Column, against: &Column) -> String {
+        self.key(value, column, against)
+    }
+
+    /// False for a text that is no value of the column's type, if the engine would not say so itself.
+    fn can_hold(&self, _column: &Column, _text: &str) -> bool {
+        true
+    }
+
     /// `value` as text that equals only the same characters.
     fn text(&self, value: &str, column: &Column) -> String;
 
@@ -185,6 +195,11 @@ pub trait Dialect: Sync {
 
     /// From the form of [`Self::time`] to microseconds since 1970.
     fn epoch_micros(&self, value: &str, kind: TimeKind) -> String;
+
+    /// True if a session has an offset from UTC, and not a zone.
+    fn has_one_offset(&self) -> bool {
+        false
+    }
 
     /// True if the engine has no time types, and so implements the two tests below.
     fn times_are_text(&self) -> bool {

@@ -163,8 +163,10 @@ fn ask(
     dialect: &dyn Dialect,
     setting: Setting,
 ) -> Result<Asked, Unanswerable> {
-    let sql = |field: &str, text: &str| {
-        user_sql::expression(text, dialect, setting.now).map_err(|cause| Unanswerable(format!("the {field} {cause}")))
+    let sql = |field: &str, text: &str, table: &Table| {
+        let (sql, tree) = user_sql::expression(text, dialect, setting.now)
+            .map_err(|cause| Unanswerable(format!("the {field} {cause}")))?;
+        user_sql::ordered_columns(&tree, table).into_iter().try_for_each(Column::verify_order).map(|()| sql)
     };
     let context = Context {
         table: &tables.checked,
@@ -172,14 +174,16 @@ fn ask(
         filter: check
             .filter
             .as_deref()
-            .map_or(Ok(Condition::ALWAYS), |filter| sql("filter", filter).map(Condition::Sql))?,
+            .map_or(Ok(Condition::ALWAYS), |filter| sql("filter", filter, &tables.checked).map(Condition::Sql))?,
         coverage: &check.coverage,
         group_by: &Vec::from_iter(tables.checked.columns_named(&check.group_by)?.into_iter().map(Column::for_grouping)),
         history: &check.history,
         sql: &sql,
+        can_hold: &|column, text| dialect.can_hold(column, text),
         now: setting.now,
         zone: setting.zone,
         times_are_text: dialect.times_are_text(),
+        has_one_offset: dialect.has_one_offset(),
     };
     let question = check.rule.definition().ask(&context)?;
     for measure in &question.measures {

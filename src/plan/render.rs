@@ -238,7 +238,7 @@ impl<'a> Renderer<'a> {
         let alias = if self.table.name.eq_ignore_ascii_case("parent") { "referenced" } else { "parent" };
         let table = self.dialect.quote(&self.table.name);
         let side = |owner: &str, column, against| {
-            self.dialect.key(&format!("{owner}.{}", self.column(column)), column, against)
+            self.dialect.sought(&format!("{owner}.{}", self.column(column)), column, against)
         };
         let (own, theirs): (Vec<_>, Vec<_>) =
             pairs.iter().map(|(own, theirs)| (side(&table, own, theirs), side(alias, theirs, own))).unzip();

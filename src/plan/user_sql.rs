@@ -3,11 +3,15 @@
 use std::ops::ControlFlow;
 
 use chrono::{DateTime, Utc};
-use sqlparser::ast::{Expr, Value, Visit, Visitor};
+use sqlparser::ast::BinaryOperator::{Gt, GtEq, Lt, LtEq};
+use sqlparser::ast::{
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Value, Visit, Visitor, visit_expressions,
+};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::Dialect;
+use crate::rules::{Column, Table};
 
 const MAX_DEPTH: usize = 1000;
 
@@ -33,7 +37,7 @@ impl From<ParserError> for BadExpression {
 
 /// The text as written, less its comments and with `:now` filled in. Printing the parsed tree instead would let
 /// a slip of the parser change the meaning.
-pub fn expression(text: &str, dialect: &dyn Dialect, now: DateTime<Utc>) -> Result<String, BadExpression> {
+pub fn expression(text: &str, dialect: &dyn Dialect, now: DateTime<Utc>) -> Result<(String, Expr), BadExpression> {
     if text.contains('\0') {
         return Err(BadExpression::Syntax("it holds a NUL character".into()));
     }
@@ -57,8 +61,41 @@ pub fn expression(text: &str, dialect: &dyn Dialect, now: DateTime<Utc>) -> Resu
             _ => sql += written,
         }
     }
-    parse(&sql, dialect)?;
-    Ok(sql.trim().into())
+    parse(&sql, dialect).map(|tree| (sql.trim().into(), tree))
+}
+
+/// Those of the table's columns whose order, as they stand, an expression depends on.
+pub fn ordered_columns<'t>(tree: &Expr, table: &'t Table) -> Vec<&'t Column> {
+    let mut operands = Vec::new();
+    let _ = visit_expressions(tree, |node| {
+        match node {
+            Expr::BinaryOp { left, op: Lt | LtEq | Gt | GtEq, right } => {
+                operands.extend([left, right].map(|it| name_of(it)))
+            }
+            Expr::Between { expr, low, high, .. } => operands.extend([expr, low, high].map(|it| name_of(it))),
+            Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
+                if ["min", "max", "least", "greatest"].contains(&&*name.to_string().to_lowercase()) =>
+            {
+                operands.extend(list.args.iter().map(|argument| match argument {
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => name_of(value),
+                    _ => None,
+                }));
+            }
+            _ => {}
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    operands.into_iter().flatten().filter_map(|name| table.column(&name).ok()).collect()
+}
+
+/// If it is a column's.
+pub fn name_of(node: &Expr) -> Option<String> {
+    match node {
+        Expr::Identifier(name) => Some(name.value.clone()),
+        Expr::CompoundIdentifier(parts) => parts.last().map(|name| name.value.clone()),
+        Expr::Nested(inner) => name_of(inner),
+        _ => None,
+    }
 }
 
 /// Each token with its text.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use chrono_tz::Tz;
+
 use super::table_name::same_but_for_case;
 use super::{TableName, Unanswerable};
 use crate::api::nearest;
@@ -55,6 +57,8 @@ pub struct Column {
     /// A collation may make different texts equal.
     pub collated: bool,
     pub misfits: Misfits,
+    /// That of its dates and zoneless timestamps.
+    pub zone: Tz,
 }
 
 /// If a column's type was found from its values: where the first stands that is no number, and no time. Else empty.
@@ -62,6 +66,8 @@ pub struct Column {
 pub struct Misfits {
     pub number: String,
     pub time: String,
+    /// Where the value stands that made it text, if most others are like numbers or times, which have another order.
+    pub order: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,6 +124,17 @@ impl Column {
         if place.is_empty() { cause } else { Unanswerable(format!("{}; see {place}", cause.0)) }
     }
 
+    /// As text, 9 comes after 10.
+    pub fn verify_order(&self) -> Result<(), Unanswerable> {
+        let Self { name, misfits: Misfits { order: place, .. }, .. } = self;
+        match self.kind == ColumnType::Text && !place.is_empty() {
+            true => Err(Unanswerable(format!(
+                "{name} looks like numbers or times, but would be ordered as text; see {place}, or add text={name} to the URL"
+            ))),
+            false => Ok(()),
+        }
+    }
+
     /// An engine would refuse to compare them, or convert one of them by rules of its own.
     pub fn comparable_with(&self, other: &Self, owner: &Table) -> Result<(), Unanswerable> {
         let clashes = |a: ColumnType, b: ColumnType| {
@@ -127,7 +144,14 @@ impl Column {
             (self.kind, other.kind),
             (ColumnType::Time(_), ColumnType::Text) | (ColumnType::Text, ColumnType::Time(_))
         );
-        match is_spelt || clashes(self.kind, other.meant_kind()) || clashes(other.kind, self.meant_kind()) {
+        // MySQL would compare a packed UUID with the characters of a written one.
+        let is_packed = |a: &Self, b: &Self| a.declared.starts_with("binary(") && b.kind == ColumnType::Text;
+        match is_spelt
+            || is_packed(self, other)
+            || is_packed(other, self)
+            || clashes(self.kind, other.meant_kind())
+            || clashes(other.kind, self.meant_kind())
+        {
             true => {
                 let cause = Unanswerable(format!(
                     "{} is of type {} but {}.{} is of type {}, and they cannot be compared",

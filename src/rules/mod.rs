@@ -33,7 +33,7 @@ pub use self::pattern::{Flavour, Pattern};
 pub use self::question::{Context, FailingRows, Question, Unanswerable, Verdict};
 pub use self::readings::{Amount, Reading, Readings, Row, plain};
 pub use self::table_name::TableName;
-pub use self::time::{Cutoff, Intervals, QUARTER_HOUR, Span, instant_of, read_time};
+pub use self::time::{ClockChange, Cutoff, Intervals, QUARTER_HOUR, Span, instant_of, read_time};
 pub use self::unique_key::{PrimaryKey, UniqueKey};
 pub use crate::api::Comparison;
 use crate::api::admission::FieldError;

@@ -24,13 +24,19 @@ pub struct Context<'a> {
     pub group_by: &'a [Column],
     /// What earlier runs found, as far as the rule's `measure` needs it.
     pub history: &'a [Observation],
-    /// Checks an expression of the user's for this engine. The first argument names it in an error.
-    pub sql: &'a dyn Fn(&str, &str) -> Result<String, Unanswerable>,
+    pub sql: &'a Vetting<'a>,
+    /// Whether a text of a list spells a value of the column's type.
+    pub can_hold: &'a dyn Fn(&Column, &str) -> bool,
     pub now: DateTime<Utc>,
     pub zone: Tz,
     /// The engine has no types for dates and times, and keeps them as ISO-8601 text.
     pub times_are_text: bool,
+    /// The engine shows instants at one offset, whatever their season, and does not show the offset.
+    pub has_one_offset: bool,
 }
+
+/// Checks the user's expression about a table for this engine. The first argument names it in an error.
+type Vetting<'a> = dyn Fn(&str, &str, &Table) -> Result<String, Unanswerable> + 'a;
 
 impl Context<'_> {
     pub fn referenced(&self, name: &TableName) -> Result<&Table, Unanswerable> {

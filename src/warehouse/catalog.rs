@@ -157,7 +157,7 @@ fn table(pool: &Pool, id: &TableId, mut rows: Vec<Row>) -> Table {
     let mut indexes: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut table =
         Table { id: id.clone(), columns: Vec::new(), unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() };
-    for [name, declared, base, never_null, collated, member_of, leads, pages, _, number, time] in
+    for [name, declared, base, never_null, collated, member_of, leads, pages, _, number, time, order] in
         rows.into_iter().map(cells)
     {
         for index in serde_json::from_str::<Vec<String>>(&member_of).unwrap_or_default() {
@@ -172,7 +172,8 @@ fn table(pool: &Pool, id: &TableId, mut rows: Vec<Row>) -> Table {
             declared,
             never_null: never_null == "1",
             collated: collated == "1",
-            misfits: Misfits { number, time },
+            misfits: Misfits { number, time, order },
+            zone: pool.zone(),
         });
     }
     Table { unique: indexes.into_values().collect(), ..table }

@@ -92,7 +92,7 @@ fn float_sum(dialect: &dyn Dialect, value: &str, over: &dyn Fn(&str, &str) -> St
 pub fn sum(dialect: &dyn Dialect, value: &str, column: &Column, over: &dyn Fn(&str, &str) -> String) -> String {
     match column.kind {
         ColumnType::Float => float_sum(dialect, &dialect.printable(value, column), over),
-        ColumnType::Integer => over("sum", &format!("CAST({value} AS decimal(38, 0))")),
+        ColumnType::Integer | ColumnType::Untyped => over("sum", &format!("CAST({value} AS decimal(38, 0))")),
         _ => over("sum", value),
     }
 }

@@ -90,7 +90,7 @@ pub trait Engine: Sync {
     /// Lists columns: name, declared type, base type, whether it is never NULL, whether it is collated, the
     /// unique indexes that it belongs to as a JSON array, whether it leads an ordered index, and the pages of the
     /// table's files as a JSON array. Truth is `1`. Unless they are in order, their place follows, and
-    /// then perhaps the two [`crate::rules::Misfits`].
+    /// then perhaps the three [`crate::rules::Misfits`].
     fn columns_query(&self, table: &TableId) -> String;
 
     /// Saves statements where they are slow to start: the cells of [`Self::tables_query`] and then those of

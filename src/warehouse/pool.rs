@@ -44,6 +44,10 @@ pub struct Lease<'a> {
 }
 
 impl Pool {
+    pub fn zone(&self) -> Tz {
+        self.session.zone
+    }
+
     pub fn new(url: &SecretString, zone: Tz, size: u32, writable: bool) -> Result<Self, UnknownEngine> {
         // A Secret made from a file or by `echo` ends in a newline.
         let url = url.expose_secret().trim();

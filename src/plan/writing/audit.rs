@@ -35,6 +35,7 @@ impl AuditColumns {
                 never_null: false,
                 collated: false,
                 misfits: Default::default(),
+                zone: chrono_tz::UTC,
             })
         };
         let holds_text = errors_type.starts_with("varchar");

@@ -96,7 +96,7 @@ impl Call<'_> {
     }
 
     pub fn expression(&self) -> Result<String, Unanswerable> {
-        (self.context.sql)("expression", given(&self.properties.expression)?)
+        (self.context.sql)("expression", given(&self.properties.expression)?, self.context.table)
     }
 
     /// `refTable`, which defaults to this one, and `refFilter`.
@@ -106,8 +106,9 @@ impl Call<'_> {
         let filter = self.properties.ref_filter.as_deref().filter(|filter| !filter.trim().is_empty());
         Ok((
             table,
-            filter
-                .map_or(Ok(Condition::ALWAYS), |filter| (self.context.sql)("refFilter", filter).map(Condition::Sql))?,
+            filter.map_or(Ok(Condition::ALWAYS), |filter| {
+                (self.context.sql)("refFilter", filter, table).map(Condition::Sql)
+            })?,
         ))
     }
 

@@ -33,15 +33,18 @@ impl List {
                     read_time(text, call.context.zone).map(|instant| Literal::Text(instant.to_rfc3339()))
                 }
                 (ColumnType::Boolean | ColumnType::Untyped, Value::Bool(truth)) => Some(Literal::Boolean(*truth)),
-                // MySQL's name for a boolean.
-                (_, Value::Bool(truth)) if column.declared == "tinyint(1)" => {
+                // MySQL's names for a boolean.
+                (_, Value::Bool(truth)) if ["tinyint(1)", "bit(1)"].contains(&&*column.declared) => {
                     Some(Literal::Number(u8::from(*truth).into()))
                 }
                 (ColumnType::Boolean, _) => item.as_str().and_then(|text| text.parse().ok()).map(Literal::Boolean),
                 (kind, _) if kind.is_number() || kind == ColumnType::Untyped && item.is_number() => {
                     number(item).ok().map(Literal::Number)
                 }
-                _ => item.as_str().map(|text| Literal::Text(text.into())),
+                _ => item
+                    .as_str()
+                    .filter(|text| (call.context.can_hold)(&column, text))
+                    .map(|text| Literal::Text(text.into())),
             };
             let hint =
                 if item.is_string() { "" } else { "; put texts in quotes, since YAML reads NO as false and 010 as 8" };

@@ -4,7 +4,7 @@ use super::Asked;
 use super::arguments::{Call, given};
 use crate::api::Outcome;
 use crate::rules::unique_key::ask_about_repeats;
-use crate::rules::{Comparison, Condition, Measure, Nulls};
+use crate::rules::{ColumnType, Comparison, Condition, Measure, Nulls, Unanswerable};
 
 pub fn not_null(call: &Call) -> Asked {
     call.rows(Condition::any(call.columns()?.iter().map(Condition::is_null)), format!("NULL in {}", call.any_field()))
@@ -25,6 +25,15 @@ pub fn unique(call: &Call) -> Asked {
 pub fn against_field(call: &Call, is: Comparison) -> Asked {
     let (own, other) = (call.column()?, call.context.table.column(given(&call.properties.field_name)?)?.clone());
     own.comparable_with(&other, call.context.table)?;
+    if is != Comparison::Equal {
+        own.verify_order().and(other.verify_order())?;
+        if own.declared != other.declared && [own.kind, other.kind].contains(&ColumnType::Enum) {
+            return Err(Unanswerable(format!(
+                "{} and {} have an order only if they are of the same enum",
+                own.name, other.name
+            )));
+        }
+    }
     let is = call.as_inclusive(is);
     let only_null = |a, b| Condition::all([Condition::is_null(a), Condition::is_null(b).negated()]);
     let one_null = [only_null(&own, &other), only_null(&other, &own)].into_iter().filter(|_| is == Comparison::Equal);

@@ -28,7 +28,10 @@ pub fn expected(call: &Call) -> Asked {
             continue;
         }
         let column = table.column(name)?;
-        let wrong = types.get(name).filter(|wanted| field_type(column.meant_kind()) != Some(**wanted));
+        // A file's column with no value could be of any type.
+        let wrong = types
+            .get(name)
+            .filter(|wanted| column.declared != "null" && field_type(column.meant_kind()) != Some(**wanted));
         faults.extend(wrong.map(|wanted| column.is_not(inferred_type(*wanted), &wanted.to_string()).0));
         named.push(column);
     }

@@ -1,10 +1,14 @@
 //! Rules that judge one number of the table.
 
+use chrono::{DateTime, TimeDelta, Utc};
+use chrono_tz::Tz;
+
 use super::Asked;
 use super::arguments::{Bounds, Call, given, in_words};
 use crate::api::Outcome;
 use crate::rules::{
-    Amount, Column, Comparison, Condition, Measure, Question, Unanswerable, Verdict, counted, history, read_time,
+    Amount, ClockChange, Column, ColumnType, Comparison, Condition, Measure, Question, Table, TimeKind, Unanswerable,
+    Verdict, counted, history, read_time,
 };
 
 /// `subject` completes "... is 5".
@@ -109,7 +113,12 @@ pub fn comparison(call: &Call) -> Asked {
         if are_alike { Ok(theirs) } else { Err(unlike()) }
     };
     let groups = call.context.group_by.iter().map(counterpart).collect::<Result<_, _>>()?;
-    let expression = (call.context.sql)("refExpression", given(&call.properties.ref_expression)?)?;
+    let expression = (call.context.sql)("refExpression", given(&call.properties.ref_expression)?, other)?;
+    let has_seasons =
+        || ClockChange::between(call.context.now - TimeDelta::days(3660), call.context.now, zone).next().is_some();
+    let clocks_differ = call.context.has_one_offset
+        && names_an_instant(&call.expression()?, call.context.table) != names_an_instant(&expression, other)
+        && has_seasons();
     let theirs = match other.id == call.context.table.id && call.context.group_by.is_empty() {
         true => Measure::Aggregate(expression, among),
         false => Measure::Elsewhere { table: other.id.clone(), expression, among, groups },
@@ -130,11 +139,28 @@ pub fn comparison(call: &Call) -> Asked {
             return Ok(Verdict::of_number(passed, a.as_ref().and_then(Amount::for_json), message));
         }
         // Anything else may be a row's value, and is not shown.
-        let passed = match read_time(a, zone).zip(read_time(b, zone)) {
+        let passed = match shown_time(a, zone).zip(shown_time(b, zone)) {
+            Some(_) if clocks_differ => {
+                return Err(Unanswerable(format!(
+                    "this engine cannot compare an aggregate of a timestamp with one of a datetime or a date in {zone}; compare two numbers instead"
+                )));
+            }
             Some((a, b)) => is.holds(a.cmp(&b)),
             None if is == Comparison::Equal => a == b,
             None => return Err(Unanswerable("only two numbers or two times have an order".into())),
         };
         Ok(Verdict::of_number(passed, None, format!("the aggregate is {}", says(passed))))
     }))
+}
+
+fn names_an_instant(expression: &str, table: &Table) -> bool {
+    let words = expression.split(|character: char| !character.is_alphanumeric() && character != '_');
+    words.filter_map(|word| table.column(word).ok()).any(|column| column.kind == ColumnType::Time(TimeKind::Instant))
+}
+
+/// Trino names an instant's zone after it.
+fn shown_time(text: &str, zone: Tz) -> Option<DateTime<Utc>> {
+    let named = text.rsplit_once(' ').and_then(|(time, name)| Some((time, name.parse().ok()?)));
+    let (time, zone) = named.unwrap_or((text, zone));
+    read_time(time, zone)
 }

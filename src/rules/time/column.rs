@@ -24,6 +24,8 @@ impl TimeColumn {
         let kind = match column.kind {
             ColumnType::Time(kind) => Some(kind),
             _ if context.times_are_text => None,
+            // It holds only NULL.
+            ColumnType::Untyped => Some(TimeKind::Instant),
             _ => return Err(column.is_not(ColumnType::Time(TimeKind::Date), "a date or timestamp")),
         };
         Ok(Self { column, kind, zone: context.zone })

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::column::TimeColumn;
 pub use self::intervals::{Intervals, QUARTER_HOUR};
-pub use self::zone::{instant_of, start_of};
+pub use self::zone::{ClockChange, instant_of, start_of};
 use super::counted;
 use crate::api::TimeUnit;
 

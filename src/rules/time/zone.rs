@@ -49,6 +49,12 @@ impl ClockChange {
         Some(Self { at: after, old_offset, new_offset })
     }
 
+    /// Those between two instants, in order.
+    pub fn between(start: DateTime<Utc>, end: DateTime<Utc>, zone: Tz) -> impl Iterator<Item = Self> {
+        let steps = std::iter::successors(Some(start + REACH), |instant| Some(*instant + REACH * 2));
+        steps.take_while(move |instant| *instant - REACH < end).filter_map(move |instant| Self::around(instant, zone))
+    }
+
     /// Wall-clock times from this one on are read with the new offset.
     pub fn wall(&self) -> NaiveDateTime {
         self.at.naive_utc() + self.new_offset

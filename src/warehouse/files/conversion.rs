@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use chrono::{NaiveDate, NaiveDateTime};
 use chrono_tz::Tz;
@@ -139,7 +139,7 @@ impl Source {
         })?;
         guesses.resize_with(self.columns.names.len(), || Guesses::new(notation, zone));
         let found = self.columns.names.iter().zip(&guesses).filter(|(name, _)| !text.contains(name));
-        let misfits = found.map(|(name, guesses)| (name.clone(), guesses.misfits.clone())).collect();
+        let misfits = found.map(|(name, guesses)| (name.clone(), guesses.misfits())).collect();
         let settle = |(name, guesses): (&String, Guesses)| match text.contains(name) {
             true => Ok(None),
             false => guesses.settle().map_err(|doubt| {
@@ -165,7 +165,10 @@ impl Source {
                 let unreadable = |_| {
                     FileError::Unfit(format!("\"{0}\" has a value out of range; add text={0} to the URL", field.name()))
                 };
-                cast_with_options(&texts.finish(), field.data_type(), &strictly).map_err(unreadable)
+                match (texts.finish(), field.data_type()) {
+                    (texts, DataType::Null) => Ok(new_null_array(&DataType::Null, texts.len())),
+                    (texts, kind) => cast_with_options(&texts, kind, &strictly).map_err(unreadable),
+                }
             };
             let arrays = texts.iter_mut().zip(schema.fields()).map(typed).collect::<Result<Vec<ArrayRef>, _>>()?;
             writer.write(&RecordBatch::try_new(schema.clone(), arrays).map_err(unwritable)?).map_err(unwritable)?;

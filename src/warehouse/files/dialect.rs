@@ -9,6 +9,10 @@ use crate::plan::{Dialect, Words, aggregate_by_case, text_literal};
 use crate::rules::{Column, ColumnType, Flavour, Pattern, TimeKind, plain};
 use crate::warehouse::decimals;
 
+fn hex(value: &str) -> String {
+    format!("encode(CAST({value} AS bytea), 'hex')")
+}
+
 impl Dialect for Files {
     fn grammar(&self) -> &dyn sqlparser::dialect::Dialect {
         &PostgreSqlDialect {}
@@ -45,7 +49,11 @@ impl Dialect for Files {
     fn printable(&self, value: &str, column: &Column) -> String {
         match &*column.declared {
             "real" => format!("CAST({} AS double)", self.as_text(value)),
-            "bytes" => format!("encode({value}, 'hex')"),
+            "bytes" => hex(value),
+            "uuid" => format!(
+                "regexp_replace({}, '(.{{8}})(.{{4}})(.{{4}})(.{{4}})', '${{1}}-${{2}}-${{3}}-${{4}}-')",
+                hex(value)
+            ),
             _ => value.into(),
         }
     }
@@ -53,7 +61,23 @@ impl Dialect for Files {
     fn key(&self, value: &str, column: &Column, against: &Column) -> String {
         match column.kind {
             ColumnType::Float => decimals::float_key(self, &self.printable(value, column), against),
+            ColumnType::Text => self.text(value, column),
             _ => value.into(),
+        }
+    }
+
+    fn can_hold(&self, column: &Column, text: &str) -> bool {
+        column.declared != "uuid" || uuid::Uuid::try_parse(text).is_ok() && matches!(text.len(), 32 | 36)
+    }
+
+    fn among_texts(&self, value: &str, column: &Column, literals: &[String]) -> String {
+        let literals = literals.join(", ");
+        match column.kind {
+            _ if column.declared == "uuid" => {
+                format!("{} IN ({})", hex(value), literals.replace('-', "").to_lowercase())
+            }
+            ColumnType::Other => format!("{value} IN ({literals})"),
+            _ => format!("{} IN ({literals})", self.text(value, column)),
         }
     }
 

@@ -25,6 +25,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 
+use super::coercion::coerce;
 use super::folder::{Folder, Schema};
 use super::location::Location;
 use super::tables::ROOT;
@@ -56,7 +57,7 @@ static THREADS: LazyLock<std::io::Result<Runtime>> =
 /// The connections to one folder share its tables and its memory.
 static OPEN: Mutex<Vec<(SecretString, Tz, Weak<SessionContext>)>> = Mutex::new(Vec::new());
 
-struct Driver(Arc<SessionContext>);
+struct Driver(Arc<SessionContext>, Tz);
 
 pub fn connect(session: &Session) -> Result<Box<dyn Connection>, QueryError> {
     let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -64,11 +65,11 @@ pub fn connect(session: &Session) -> Result<Box<dyn Connection>, QueryError> {
     let same =
         open.iter().find(|(url, zone, _)| url.expose_secret() == session.url.expose_secret() && *zone == session.zone);
     if let Some(context) = same.and_then(|(.., context)| context.upgrade()) {
-        return Ok(Box::new(Driver(context)));
+        return Ok(Box::new(Driver(context, session.zone)));
     }
     let context = Arc::new(context(Location::new(&session.url)?, session.zone).map_err(classify)?);
     open.push((session.url.clone(), session.zone, Arc::downgrade(&context)));
-    Ok(Box::new(Driver(context)))
+    Ok(Box::new(Driver(context, session.zone)))
 }
 
 fn context(location: Location, zone: Tz) -> Result<SessionContext> {
@@ -101,8 +102,8 @@ fn context(location: Location, zone: Tz) -> Result<SessionContext> {
 
 impl Connection for Driver {
     fn query<'a>(&'a mut self, sql: &'a str, limit: &'a Limit) -> Reply<'a, Answer> {
-        let (context, sql) = (self.0.clone(), sql.to_owned());
-        let work = async move { run_within_memory(&context, &sql).await };
+        let (context, zone, sql) = (self.0.clone(), self.1, sql.to_owned());
+        let work = async move { run_within_memory(&context, zone, &sql).await };
         limit
             .enforce(async {
                 let threads = THREADS.as_ref().map_err(|cause| QueryError::Unreachable(cause.to_string()))?;
@@ -122,10 +123,10 @@ impl Connection for Driver {
 }
 
 /// A hash join cannot spill to disk. A merge join can, if no other statement holds the memory.
-async fn run_within_memory(context: &SessionContext, sql: &str) -> Result<Vec<Row>> {
+async fn run_within_memory(context: &SessionContext, zone: Tz, sql: &str) -> Result<Vec<Row>> {
     static MEMORY: RwLock<()> = RwLock::const_new(());
     let shared = MEMORY.read().await;
-    match run(context, sql, true).await {
+    match run(context, zone, sql, true).await {
         Err(error) if matches!(error.find_root(), DataFusionError::ResourcesExhausted(_)) => drop(shared),
         done => return done,
     }
@@ -134,16 +135,17 @@ async fn run_within_memory(context: &SessionContext, sql: &str) -> Result<Vec<Ro
     while context.runtime_env().memory_pool.reserved() > 0 {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    run(context, sql, false).await
+    run(context, zone, sql, false).await
 }
 
-async fn run(context: &SessionContext, sql: &str, may_hash: bool) -> Result<Vec<Row>> {
+async fn run(context: &SessionContext, zone: Tz, sql: &str, may_hash: bool) -> Result<Vec<Row>> {
     let mut state = context.state();
     state.config_mut().options_mut().optimizer.prefer_hash_join = may_hash;
     let mut statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
     name_items(&mut statement);
     let plan = state.statement_to_plan(statement).await?;
     SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false).verify_plan(&plan)?;
+    let plan = coerce(plan, state.config_options(), zone)?;
     let plan = state.create_physical_plan(&plan).await?.transform_up(hash_the_subquery)?.data;
     let batches = datafusion::physical_plan::collect(plan, state.task_ctx()).await?;
     Ok(batches.iter().map(rows).collect::<Result<Vec<_>>>()?.concat())

@@ -119,6 +119,7 @@ impl SchemaProvider for Schema {
                     ("declared", cells(1)),
                     ("no_number", cells(2)),
                     ("no_time", cells(3)),
+                    ("no_order", cells(4)),
                     ("place", places),
                 ]
             }

@@ -12,13 +12,18 @@ const MAX_DIGITS: usize = 38;
 const FLOAT_DIGITS: usize = 15;
 /// What other programs write for NULL.
 const STAND_INS: [&str; 8] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"];
+/// Those that hardly any text is. NA is also Namibia.
+const SURE_STAND_INS: [&str; 2] = ["NULL", "\\N"];
 
 /// The ways of reading a column that have fitted all of its values, the likeliest first.
 pub struct Guesses {
     ways: Vec<Way>,
-    has_values: bool,
+    values: u64,
+    /// Those that start as a number or a time does.
+    numeric: u64,
+    has_blanks: bool,
     stand_in: Option<&'static str>,
-    pub misfits: Misfits,
+    misfits: Misfits,
 }
 
 pub struct Way {
@@ -44,7 +49,9 @@ impl Guesses {
         let ways = ways.chain(times.map(|notation| (ColumnType::Time(TimeKind::Instant), notation)));
         Self {
             ways: ways.map(|(kind, notation)| Way::new(kind, notation, zone)).collect(),
-            has_values: false,
+            values: 0,
+            numeric: 0,
+            has_blanks: false,
             stand_in: None,
             misfits: Misfits::default(),
         }
@@ -54,9 +61,15 @@ impl Guesses {
         if let Cell::Bare(text, _) = cell
             && let Some(stand_in) = STAND_INS.iter().find(|known| **known == text)
         {
-            self.stand_in = Some(stand_in);
-        } else if !is_blank(cell) {
-            self.has_values = true;
+            self.stand_in = self.stand_in.filter(|word| SURE_STAND_INS.contains(word)).or(Some(stand_in));
+        } else if is_blank(cell) {
+            self.has_blanks = true;
+        } else {
+            let (Cell::Bare(text, _) | Cell::Quoted(text)) = cell;
+            self.values += 1;
+            self.numeric +=
+                u64::from(text.trim_start_matches([' ', '-']).starts_with(|first: char| first.is_ascii_digit()));
+            let had_ways = !self.ways.is_empty();
             self.ways.retain_mut(|way| {
                 let fits = way.fits(cell);
                 // Of the ways of one kind, the last to go has the last word.
@@ -67,7 +80,15 @@ impl Guesses {
                 }
                 fits
             });
+            if had_ways && self.ways.is_empty() {
+                self.misfits.order = place();
+            }
         }
+    }
+
+    pub fn misfits(&self) -> Misfits {
+        let order = if self.numeric * 2 >= self.values { self.misfits.order.clone() } else { String::new() };
+        Misfits { order, ..self.misfits.clone() }
     }
 
     /// `None` for text. The error completes "its values ...".
@@ -85,14 +106,20 @@ impl Guesses {
                 Err("have the day first in some rows and the month first in others".into())
             }
             [_, ..]
-                if self.has_values
+                if self.values > 0
                     && let Some(stand_in) = self.stand_in =>
             {
                 Err(format!(
                     "would be no text but for {stand_in}; add null={stand_in} to the URL, or name the column in text="
                 ))
             }
-            [first, ..] if self.has_values && first.data_type().is_some() => Ok(Some(self.ways.swap_remove(0))),
+            _ if let Some(stand_in) = self.stand_in.filter(|word| SURE_STAND_INS.contains(word)) => Err(format!(
+                "include {stand_in}; add null={stand_in} to the URL, or if that is a text, name the column in text="
+            )),
+            [_, ..] if self.values == 0 && self.stand_in.is_none() && !self.has_blanks => {
+                Ok(Some(Way::new(ColumnType::Untyped, Notation::default(), Tz::UTC)))
+            }
+            [first, ..] if self.values > 0 && first.data_type().is_some() => Ok(Some(self.ways.swap_remove(0))),
             _ => Ok(None),
         }
     }
@@ -162,6 +189,7 @@ impl Way {
     pub fn data_type(&self) -> Option<DataType> {
         let digits = (self.whole_digits + self.scale).max(1);
         Some(match self.kind {
+            ColumnType::Untyped => DataType::Null,
             ColumnType::Boolean => DataType::Boolean,
             ColumnType::Decimal if self.is_float && self.has_long_integer => return None,
             ColumnType::Decimal if self.is_float || digits > MAX_DIGITS && self.scale > 0 => DataType::Float64,

@@ -1,5 +1,6 @@
 //! A folder of CSV, JSON Lines and Parquet files, through DataFusion.
 
+mod coercion;
 mod conversion;
 mod dialect;
 mod driver;
@@ -8,6 +9,7 @@ mod inference;
 mod location;
 mod partitions;
 mod rows;
+mod schemas;
 mod tables;
 
 use std::collections::BTreeSet;
@@ -35,7 +37,7 @@ impl Engine for Files {
 
     fn columns_query(&self, table: &TableId) -> String {
         format!(
-            "SELECT name, declared, declared, '', '', '', '', '', place, no_number, no_time FROM columns.{}",
+            "SELECT name, declared, declared, '', '', '', '', '', place, no_number, no_time, no_order FROM columns.{}",
             self.quote(&table.name)
         )
     }
@@ -50,6 +52,7 @@ impl Engine for Files {
             "real" | "double" => ColumnType::Float,
             "text" => ColumnType::Text,
             "boolean" => ColumnType::Boolean,
+            "null" => ColumnType::Untyped,
             _ => ColumnType::Other,
         }
     }

@@ -53,7 +53,9 @@ fn type_of(values: &[String]) -> Option<DataType> {
     values.iter().for_each(|value| guesses.see(Cell::Bare(value, false), String::new));
     let mut way = guesses.settle().ok()??;
     // A cast alone would not give these their zone, or make their zeros alike.
-    let kind = way.data_type().filter(|kind| !matches!(kind, DataType::Timestamp(_, Some(_)) | DataType::Float64))?;
+    let kind = way
+        .data_type()
+        .filter(|kind| !matches!(kind, DataType::Timestamp(_, Some(_)) | DataType::Float64 | DataType::Null))?;
     let cast = |value: &str| ScalarValue::try_from_string(value.into(), &kind).ok();
     let casts_as_it_reads = |value: &String| {
         cast(value).is_some_and(|own| way.read(Cell::Bare(value, false)).and_then(|read| cast(&read)) == Some(own))

@@ -58,6 +58,11 @@ impl Columns {
         {
             return Err(FileError::Unfit("it has no header line: its first row starts with a number".into()));
         }
+        if has_a_value_for_a_name(&sheet.header) {
+            return Err(FileError::Unfit(
+                "it may have no header line: its first row has a number; give each column a name".into(),
+            ));
+        }
         doubt(&sheet.head.0, sheet.head.1).map_or(Ok(()), |doubt| Err(FileError::Unfit(doubt)))?;
         sheet.header.truncate(extent(&sheet.header));
         let mut places = Vec::new();
@@ -128,6 +133,14 @@ impl Columns {
             )
         })
     }
+}
+
+/// Columns may be named after years, or be numbered.
+fn has_a_value_for_a_name(header: &[String]) -> bool {
+    let is_a_number = |cell: &&String| !cell.contains(char::is_alphabetic);
+    let numbers = Vec::from_iter(header.iter().filter(is_a_number).filter_map(|cell| cell.parse::<f64>().ok()));
+    let are_numbered = numbers.len() > 1 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    !are_numbered && !numbers.iter().all(|number| (1800.0..2200.0).contains(number))
 }
 
 /// Up to the last cell that is filled.

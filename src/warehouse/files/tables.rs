@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Field, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::catalog::TableProvider;
 use datafusion::config::TableParquetOptions;
 use datafusion::datasource::file_format::FileFormat;
@@ -13,7 +13,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, cast, ident, isnan, iszero, lit, when};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
@@ -21,12 +21,14 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use super::conversion::{self, Converted};
 use super::folder::Folder;
 use super::partitions::{self, partitions, shown};
+use super::schemas;
 use crate::formats::{FileError, Format};
 use crate::rules::Misfits;
 
 /// Under this name, DataFusion knows the Warehouse's folder.
 pub const ROOT: &str = "folder://warehouse/";
 const MAX_FILES: usize = 100_000;
+const FOOTERS_AT_ONCE: usize = 32;
 
 #[derive(Debug)]
 pub struct Opened {
@@ -35,12 +37,12 @@ pub struct Opened {
 }
 
 impl Opened {
-    /// Of each: its name, its type and its two misfits.
-    pub fn columns(&self) -> Vec<[String; 4]> {
+    /// Of each: its name, its type and its misfits.
+    pub fn columns(&self) -> Vec<[String; 5]> {
         let column = |field: &Arc<Field>| {
             let misfits = self.converted.as_ref().and_then(|converted| converted.misfits.get(field.name()));
-            let Misfits { number, time } = misfits.cloned().unwrap_or_default();
-            [field.name().clone(), declared(field.data_type()), number, time]
+            let Misfits { number, time, order } = misfits.cloned().unwrap_or_default();
+            [field.name().clone(), declared(field.data_type()), number, time, order]
         };
         self.table.schema().fields().iter().map(column).collect()
     }
@@ -108,13 +110,15 @@ async fn parquet(
     let mut settings = TableParquetOptions::default();
     settings.global.clone_from(&folder.state.config_options().execution.parquet);
     let format = Arc::new(ParquetFormat::new().with_options(settings));
-    let schema = format.infer_schema(&folder.state, &store, files).await.map_err(|cause| match cause.find_root() {
-        DataFusionError::ObjectStore(_) => cause,
-        root => unfit(format!(
-            "{} cannot be read as Parquet: {root}",
-            if files.len() > 1 { path.to_string() } else { shown(files, 0) }
-        )),
-    })?;
+    let schema_of = async |index: usize| {
+        let schema = format.infer_schema(&folder.state, &store, &files[index..=index]).await;
+        schema.map_err(|cause| match cause.find_root() {
+            DataFusionError::ObjectStore(_) => cause,
+            root => unfit(format!("{} cannot be read as Parquet: {root}", shown(files, index))),
+        })
+    };
+    let schemas: Vec<_> = stream::iter(0..files.len()).map(schema_of).buffered(FOOTERS_AT_ONCE).try_collect().await?;
+    let schema = schemas::merge(&schemas, files)?;
     let url = |path: &Path, end: &str| {
         let escaped = path
             .as_ref()
@@ -178,30 +182,17 @@ async fn parquet(
 
 /// Narrow whole numbers would wrap around in users' arithmetic. Arrow tells -0 from 0, and one NaN from another.
 fn normalized(field: &Field, zone: &str) -> Result<Expr> {
-    let (mut value, mut kind) = (ident(field.name()), field.data_type());
-    if let DataType::Dictionary(_, inner) = kind {
-        (value, kind) = (cast(value, (**inner).clone()), inner);
+    let (value, kind) = (ident(field.name()), field.data_type());
+    let wanted = match schemas::widest(kind) {
+        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(unit, Some(zone.into())),
+        other => other,
+    };
+    let value = if wanted == *kind { value } else { cast(value, wanted.clone()) };
+    if !wanted.is_floating() {
+        return Ok(value);
     }
-    let float = |value: Expr, kind: DataType| {
-        let [zero, nan] = [0.0, f64::NAN].map(|number| cast(lit(number), kind.clone()));
-        when(iszero(value.clone()), zero).when(isnan(value.clone()), nan).otherwise(value)
-    };
-    let wanted = match kind {
-        DataType::Float16 | DataType::Float32 => return float(cast(value, DataType::Float32), DataType::Float32),
-        DataType::Float64 => return float(value, DataType::Float64),
-        DataType::UInt64 => DataType::Decimal128(20, 0),
-        DataType::Decimal32(digits, scale) | DataType::Decimal64(digits, scale) => {
-            DataType::Decimal128(*digits, *scale)
-        }
-        DataType::Date64 => DataType::Date32,
-        DataType::Timestamp(_, given) => {
-            DataType::Timestamp(TimeUnit::Microsecond, given.as_ref().map(|_| zone.into()))
-        }
-        DataType::Null => DataType::Utf8View,
-        whole if whole.is_integer() => DataType::Int64,
-        other => other.clone(),
-    };
-    Ok(if wanted == *kind { value } else { cast(value, wanted) })
+    let [zero, nan] = [0.0, f64::NAN].map(|number| cast(lit(number), wanted.clone()));
+    when(iszero(value.clone()), zero).when(isnan(value.clone()), nan).otherwise(value)
 }
 
 fn declared(kind: &DataType) -> String {
@@ -215,6 +206,8 @@ fn declared(kind: &DataType) -> String {
         DataType::Date32 => "date".into(),
         DataType::Timestamp(_, zone) => format!("timestamp{}", if zone.is_some() { "tz" } else { "" }),
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => "text".into(),
+        // Writers keep little else so.
+        DataType::FixedSizeBinary(16) => "uuid".into(),
         bytes if bytes.is_binary() => "bytes".into(),
         other => other.to_string().to_lowercase(),
     }

@@ -1,21 +1,51 @@
 //! MySQL's SQL, in its default mode.
 
+use std::sync::LazyLock;
+
 use bigdecimal::BigDecimal;
 use chrono::{DateTime, Datelike, NaiveDateTime, Utc};
+use chrono_tz::Tz;
+use regex::Regex;
 use sqlparser::dialect::MySqlDialect;
 
 use super::MySql;
 use crate::plan::{Dialect, Words, aggregate_by_case, escaped_literal, join};
-use crate::rules::{Column, ColumnType, Flavour, Pattern, TimeKind, plain};
+use crate::rules::{ClockChange, Column, ColumnType, Comparison, Flavour, Pattern, TimeKind, plain};
 use crate::warehouse::decimals;
 
+const LAST_TIMESTAMP: DateTime<Utc> = DateTime::from_timestamp(1 << 31, 0).unwrap();
+
 fn is_bytes(column: &Column) -> bool {
-    ["binary", "varbinary", "bit"].iter().any(|name| column.declared.starts_with(name))
-        || column.declared.ends_with("blob")
+    ["binary", "varbinary"].iter().any(|name| column.declared.starts_with(name)) || column.declared.ends_with("blob")
 }
 
 fn is_single(column: &Column) -> bool {
     column.declared.starts_with("float")
+}
+
+/// The session's one offset serves only a zone whose clocks never change.
+fn meets_another_clock(column: &Column, against: &Column) -> bool {
+    let is_instant = |side: &Column| side.kind == ColumnType::Time(TimeKind::Instant);
+    matches!(against.kind, ColumnType::Time(_))
+        && is_instant(column) != is_instant(against)
+        && clock_changes(column.zone).next().is_some()
+}
+
+fn clock_changes(zone: Tz) -> impl Iterator<Item = ClockChange> {
+    ClockChange::between(DateTime::UNIX_EPOCH, LAST_TIMESTAMP, zone)
+}
+
+/// As a `datetime`. A server knows zones by name only if someone has loaded them, so the offsets are written out.
+fn in_utc(value: &str, kind: TimeKind, zone: Tz) -> String {
+    if kind == TimeKind::Instant {
+        return format!("CAST({value} AT TIME ZONE '+00:00' AS datetime(6))");
+    }
+    let changes = Vec::from_iter(clock_changes(zone));
+    let walls = join(&changes, ",", |change| change.wall().format("%Y%m%d%H%M%S").to_string());
+    let offsets = changes.iter().take(1).map(|first| first.old_offset).chain(changes.iter().map(|it| it.new_offset));
+    let offsets = join(offsets, ",", |offset| offset.num_seconds().to_string());
+    let era = format!("interval(floor(CAST({value} AS datetime(6)) + 0), {walls})");
+    format!("({value} - INTERVAL elt(1 + {era}, {offsets}) SECOND)")
 }
 
 impl Dialect for MySql {
@@ -77,6 +107,8 @@ impl Dialect for MySql {
     fn printable(&self, value: &str, column: &Column) -> String {
         if is_bytes(column) {
             format!("hex({value})")
+        } else if column.declared.starts_with("bit") {
+            format!("CAST({value} AS unsigned)")
         } else {
             decimals::widened(self, value, column, "float", "log10")
         }
@@ -92,8 +124,34 @@ impl Dialect for MySql {
                 self.text(value, column)
             }
             ColumnType::Float => decimals::float_key(self, &self.printable(value, column), against),
+            ColumnType::Time(kind) if meets_another_clock(column, against) => in_utc(value, kind, column.zone),
+            ColumnType::Integer => self.printable(value, column),
             _ => value.into(),
         }
+    }
+
+    /// An enum has the order in which it was declared.
+    fn comparable(&self, value: &str, column: &Column, against: &Column, is: Comparison) -> String {
+        match column.kind {
+            ColumnType::Enum if is != Comparison::Equal => format!("({value} + 0)"),
+            _ => self.key(value, column, against),
+        }
+    }
+
+    fn can_hold(&self, column: &Column, text: &str) -> bool {
+        static TIME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^-?[0-9]{1,3}:[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?$").expect("a sound pattern")
+        });
+        match column.declared.split_once('(').unwrap_or((&column.declared, "")) {
+            ("binary", size) => size == format!("{})", text.len()),
+            ("year", _) => text.len() == 4 && text.bytes().all(|byte| byte.is_ascii_digit()),
+            ("time", _) => TIME.is_match(text),
+            _ => true,
+        }
+    }
+
+    fn has_one_offset(&self) -> bool {
+        true
     }
 
     /// The other binary collations ignore trailing spaces.
@@ -156,7 +214,6 @@ impl Dialect for MySql {
 
     /// A bound beyond the type's range would be NULL or an error.
     fn time_bound(&self, kind: TimeKind, bound: NaiveDateTime) -> String {
-        const LAST_TIMESTAMP: DateTime<Utc> = DateTime::from_timestamp(1 << 31, 0).unwrap();
         match (kind, bound.year()) {
             (TimeKind::Instant, _) => self.instant(bound.and_utc().clamp(DateTime::UNIX_EPOCH, LAST_TIMESTAMP)),
             (_, ..0) => "TIMESTAMP '0000-01-01 00:00:00'".into(),

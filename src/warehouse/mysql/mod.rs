@@ -83,7 +83,7 @@ impl Engine for MySql {
             "date" => ColumnType::Time(TimeKind::Date),
             "datetime" => ColumnType::Time(TimeKind::WallClock),
             "timestamp" => ColumnType::Time(TimeKind::Instant),
-            "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => ColumnType::Integer,
+            "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "bit" => ColumnType::Integer,
             "decimal" => ColumnType::Decimal,
             "float" | "double" => ColumnType::Float,
             "char" | "varchar" | "tinytext" | "text" | "mediumtext" | "longtext" | "set" => ColumnType::Text,

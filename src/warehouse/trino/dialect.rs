@@ -51,7 +51,7 @@ impl Dialect for Trino {
         Some(Words { word: format!("bitwise_right_shift({whole}, 6)"), has_repeats })
     }
 
-    /// `NOT EXISTS` is planned as an outer join to the parent's groups, which costs twice as much. NaN equals nothing.
+    /// `NOT EXISTS` is planned as an outer join to the parent's groups, which costs twice as much. A NULL would spoil `IN`.
     fn not_among(&self, own: &[String], parent: &str, theirs: &[String]) -> String {
         match (own, theirs) {
             ([own], [theirs]) => {
@@ -91,6 +91,12 @@ impl Dialect for Trino {
             ColumnType::Text => self.text(value, column),
             _ => value.into(),
         }
+    }
+
+    /// NaN would not be found. Adding 0 makes -0 the same as 0.
+    fn sought(&self, value: &str, column: &Column, against: &Column) -> String {
+        let key = self.key(value, column, against);
+        if [column.kind, against.kind] == [ColumnType::Float; 2] { format!("to_ieee754_64({key} + 0e0)") } else { key }
     }
 
     fn text(&self, value: &str, column: &Column) -> String {

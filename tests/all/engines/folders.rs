@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int32Array, Int64Array, RecordBatch};
+use arrow_array::{ArrayRef, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use serde_json::json;
 
 use crate::support::database::{Database, check_at};
@@ -175,6 +175,92 @@ fn folders_names_have_the_same_types_over_parquet_and_csv() {
             ],
         );
     }
+}
+
+#[test]
+fn numbers_that_a_stray_value_made_text_are_not_ordered_as_text() {
+    let database = folder(&[("t.csv", b"id,kg,most,name\n1,9,10,a\n2,1000,10,b\n3,12 kg,-,9\n")]);
+    let greatest = "rule: aggregate, properties: {expression: max(kg), max: 100}";
+    let finished = database.assert_gives(
+        &[],
+        &[
+            (greatest, "Error"),
+            ("rule: greaterThanField, fields: [kg], filter: id = 1, properties: {fieldName: most}", "Error"),
+            ("rule: notNull, fields: [id], filter: \"(kg) > '100'\"", "Error"),
+            ("rule: notNull, fields: [id], filter: \"kg = '9' AND length(kg) < 2 AND name < 'b'\"", "Passed 0/1"),
+        ],
+    );
+    assert_mentions(&finished.message("c0"), &["line 4 of t.csv", "text=kg"]);
+    assert_eq!(check_at(&format!("{}?text=kg", database.url), &[rule("c", greatest)], &[]).brief("c"), "Passed 9");
+}
+
+#[test]
+fn a_missing_header_or_a_word_for_null_is_not_passed_over() {
+    let count = [rule("c", "rule: volumetric, properties: {min: 1}")];
+    for (content, cause) in [("A1,x,5\nA2,y,6\n", "no header"), ("id,v\n1,NULL\n2,None\n3,a\n", "null=NULL")] {
+        assert_mentions(&folder(&[("t.csv", content.as_bytes())]).check(&count).message("c"), &[cause]);
+    }
+    for content in ["land,2019,2025\nNA,1,2\n", "id,1,2,3\n7,4,5,6\n"] {
+        assert_eq!(folder(&[("t.csv", content.as_bytes())]).check(&count).brief("c"), "Passed 1");
+    }
+}
+
+#[test]
+fn files_may_store_one_type_in_several_ways() {
+    let stored = |values: &[&str], kind: &str| {
+        arrow_cast::cast(&StringArray::from(values.to_vec()), &kind.parse().unwrap()).unwrap()
+    };
+    let database = folder(&[]);
+    let ways = [
+        ["Int32", "Utf8", "Timestamp(ns, \"+02:00\")"],
+        ["Int64", "Dictionary(Int8, LargeUtf8)", "Timestamp(µs, \"UTC\")"],
+    ];
+    for (index, [number, text, time]) in ways.into_iter().enumerate() {
+        let columns = vec![
+            ("n", stored(&["7"], number)),
+            ("s", stored(&["a"], text)),
+            ("at", stored(&["2027-01-01T10:00:00Z"], time)),
+        ];
+        parquet(&database, &format!("t/{index}.parquet"), columns);
+    }
+    for (name, column, kind) in
+        [("u/a", "id", "Int32"), ("u/b", "id", "Utf8"), ("v/a", "id", "Int32"), ("v/b", "ID", "Int32")]
+    {
+        parquet(&database, &format!("{name}.parquet"), vec![(column, stored(&["7"], kind))]);
+    }
+    let finished = database.assert_gives(
+        &[],
+        &[
+            ("table: u, rule: notNull, fields: [id]", "Error"),
+            ("table: v, rule: notNull, fields: [id]", "Error"),
+            ("rule: unique, fields: ['n', s, at]", "Failed 2/2"),
+        ],
+    );
+    assert_mentions(&finished.message("c0"), &["u/a.parquet has \"id\" of type Int32, but u/b.parquet"]);
+    assert_mentions(&finished.message("c1"), &["v/b.parquet has \"ID\""]);
+}
+
+#[test]
+fn a_uuid_in_parquet_is_listed_and_grouped_as_it_is_written() {
+    const ID: &str = "6ccd780c-baba-1026-9564-5b8c656024db";
+    let ids = [ID.parse().unwrap(), uuid::Uuid::max()].map(uuid::Uuid::into_bytes);
+    let database = folder(&[]);
+    let packed = arrow_array::FixedSizeBinaryArray::try_from_iter(ids.iter()).unwrap();
+    let bytes = arrow_array::BinaryArray::from_iter_values(ids);
+    parquet(&database, "t.parquet", vec![("id", Arc::new(packed)), ("raw", Arc::new(bytes))]);
+    let finished = database.assert_gives(
+        &[],
+        &[
+            (
+                &format!("rule: forbiddenValues, fields: [id], properties: {{list: [{}]}}", ID.to_uppercase()),
+                "Failed 1/2",
+            ),
+            ("rule: forbiddenValues, fields: [id], properties: {list: [banana]}", "Error"),
+            ("rule: volumetric, groupBy: [id, raw], properties: {max: 1}", "Passed"),
+            ("rule: unique, fields: [id]", "Passed 0/2"),
+        ],
+    );
+    assert_eq!(finished.result("c0")["samples"][0]["row"]["id"], ID);
 }
 
 #[test]

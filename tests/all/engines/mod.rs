@@ -8,6 +8,7 @@ mod folders;
 mod iceberg;
 mod keys;
 mod loads;
+mod mixed_types;
 mod model;
 mod mysql;
 mod names;

@@ -66,6 +66,39 @@ fn its_own_types_keep_their_values() {
 }
 
 #[test]
+fn bits_are_numbers_an_enum_has_its_order_and_a_list_is_never_coerced() {
+    const ID: &str = "6ccd780c-baba-1026-9564-5b8c656024db";
+    let database = database(&format!(
+        "CREATE TABLE t (a bit(1), b boolean, mask bit(8), low enum('low', 'high'), high enum('low', 'high'), other enum('a'),
+                         packed binary(16), written char(36), clock time, born year);
+         INSERT INTO t VALUES (1, 1, 65, 'low', 'high', 'a', uuid_to_bin('{ID}'), '{ID}', '10:00', 0),
+                              (0, 0, 66, 'low', 'high', 'a', NULL, NULL, '00:00', 1999)"
+    ));
+    let finished = database.assert_gives(
+        &[],
+        &[
+            ("rule: maxValue, fields: [mask], properties: {value: 65}", "Failed 1/2"),
+            ("rule: equalToField, fields: [a], properties: {fieldName: b}", "Passed 0/2"),
+            ("rule: existsIn, fields: [a], properties: {refTable: t, fieldName: b}", "Passed 0/2"),
+            ("rule: forbiddenValues, fields: [a], filter: b = 1, properties: {list: [true]}", "Failed 1/1"),
+            ("rule: forbiddenValues, fields: [a], properties: {list: ['true']}", "Error"),
+            ("rule: sum, fields: [mask], properties: {value: 131}", "Passed 131"),
+            ("rule: unique, fields: [mask]", "Passed 0/2"),
+            ("rule: volumetric, groupBy: [a], properties: {max: 1}", "Passed"),
+            ("rule: lessThanField, fields: [low], properties: {fieldName: high}", "Passed 0/2"),
+            ("rule: lessThanField, fields: [low], properties: {fieldName: other}", "Error"),
+            ("rule: notExistsIn, fields: [packed], properties: {refTable: t, fieldName: written}", "Error"),
+            (&format!("rule: forbiddenValues, fields: [packed], properties: {{list: [{ID}]}}"), "Error"),
+            ("rule: forbiddenValues, fields: [clock], properties: {list: ['10:00']}", "Failed 1/2"),
+            ("rule: forbiddenValues, fields: [clock], properties: {list: [banana]}", "Error"),
+            ("rule: forbiddenValues, fields: [born], properties: {list: ['1999']}", "Failed 1/2"),
+            ("rule: forbiddenValues, fields: [born], properties: {list: [abc]}", "Error"),
+        ],
+    );
+    assert_eq!(finished.result("c0")["samples"][0]["row"]["mask"], "66");
+}
+
+#[test]
 fn a_declared_foreign_key_proves_nothing_and_no_check_writes() {
     let database = database(
         "CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE t (id int, d date, FOREIGN KEY (id) REFERENCES p (id));

@@ -27,6 +27,7 @@ fn date_table() -> Tables {
         never_null: false,
         collated: false,
         misfits: Default::default(),
+        zone: chrono_tz::UTC,
     };
     Tables {
         checked: Table { id, columns: vec![day], unique: Vec::new(), pages: Vec::new(), indexed: Vec::new() },
