@@ -1,5 +1,6 @@
 //! A namespace with an operator and a database of its own.
 
+use std::cell::RefCell;
 use std::sync::{LazyLock, Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use serde_json::{Value, json};
@@ -55,6 +56,22 @@ fn install_crds() {
     });
 }
 
+thread_local! {
+    static LAST_PANIC: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// A log that is cut short keeps its end, so a failure is told again after the namespace's state.
+fn remember_panics() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            LAST_PANIC.set(panic.to_string());
+            usual(panic);
+        }));
+    });
+}
+
 /// Cheaper than kubectl, for polling.
 pub fn fetch(path: &str) -> Result<Value, String> {
     static CLIENT: LazyLock<kube::Client> = LazyLock::new(|| block_on(kube::Client::try_default()).unwrap());
@@ -92,6 +109,7 @@ impl Namespace {
     }
 
     fn create(turn: Turn) -> Self {
+        remember_panics();
         install_crds();
         let name = unique("test-");
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
@@ -272,7 +290,7 @@ impl Drop for Namespace {
         if std::thread::panicking() {
             let state = self.try_kubectl(&["get", "assay,jobs,pods,events", "--output=wide"], String::new());
             let log = run("kubectl", &["--namespace", &self.home, "logs", "deployment/assay", "--tail=40"], "");
-            eprintln!("{}{}", state.printed(), log.printed());
+            eprintln!("{}{}The test {}", state.printed(), log.printed(), LAST_PANIC.take());
         }
         run("kubectl", &["delete", "namespace", &self.name, "--wait=false"], "");
     }
