@@ -10,7 +10,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::{Dialect, user_sql};
-use crate::rules::{Table, Unanswerable};
+use crate::rules::{Column, Table, Unanswerable};
 
 const AGGREGATES: [&str; 11] =
     ["count", "sum", "avg", "min", "max", "stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop"];
@@ -123,6 +123,11 @@ impl Visitor for BareColumns<'_> {
 pub fn verify(expression: &str, dialect: &dyn Dialect, table: &Table) -> Result<(), Unanswerable> {
     let Some(aggregates) = dialect.all_aggregates() else { return Ok(()) };
     let tree = user_sql::parse(expression, dialect).map_err(|cause| Unanswerable(format!("the expression {cause}")))?;
+    if let Some(Column { name, .. }) =
+        user_sql::ordered_columns(&tree, table).into_iter().find(|it| it.declared.starts_with("bit("))
+    {
+        return Err(Unanswerable(format!("the engine would give the bits of {name} as characters; write {name} + 0")));
+    }
     tree.visit(&mut BareColumns { table, aggregates, depth: 0 }).break_value().map_or(Ok(()), |name| {
         Err(Unanswerable(format!("the expression uses {name} outside an aggregate, such as max({name})")))
     })

@@ -1,33 +1,32 @@
 //! Makes unlike types meet as they do on PostgreSQL.
 //!
-//! DataFusion would round a float that meets a decimal to 15 places, start a date at midnight in UTC, and count in
-//! nanoseconds, which end in the year 2262.
+//! DataFusion would round a float that meets a decimal to 15 places, take dates and wall clocks for UTC's, add no hours to
+//! a date, hold any number of hours to be less than a day, and count in nanoseconds, which end in the year 2262.
 
-use std::sync::Arc;
-
-use arrow_array::cast::AsArray;
-use arrow_array::types::TimestampMicrosecondType as Micros;
-use chrono::DateTime;
 use chrono_tz::Tz;
-use datafusion::arrow::datatypes::DataType::{self, Timestamp};
+use datafusion::arrow::datatypes::DataType::{
+    self, Date32, Duration, FixedSizeBinary, Float32, Float64, Interval, Null, Timestamp, Utf8,
+};
 use datafusion::arrow::datatypes::TimeUnit::{Microsecond, Nanosecond};
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{
-    Cast, ColumnarValue, Expr, ExprSchemable, LogicalPlan, TryCast, Volatility, create_udf,
-};
+use datafusion::logical_expr::{BinaryExpr, Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
-use datafusion::prelude::{cast, try_cast};
+use datafusion::prelude::{cast, lit, try_cast};
 
-use crate::rules::instant_of;
+use super::clocks::{self, LENGTH, WALL};
+
+/// Those whose arguments meet, or that take a time.
+const FUNCTIONS: [&str; 9] =
+    ["coalesce", "nvl", "nullif", "least", "greatest", "date_part", "date_trunc", "to_timestamp", "from_unixtime"];
 
 pub fn coerce(plan: LogicalPlan, options: &ConfigOptions, zone: Tz) -> Result<LogicalPlan> {
-    let plan = TypeCoercion::new().analyze(rewrite(plan, meet)?, options)?;
+    let plan = TypeCoercion::new().analyze(rewrite(plan, |node, schema| meet(node, schema, zone))?, options)?;
     rewrite(plan, |node, schema| times(node, schema, zone))
 }
 
@@ -43,28 +42,59 @@ fn rewrite(plan: LogicalPlan, change: impl Fn(Expr, &DFSchema) -> Result<Transfo
     Ok(rewritten?.data)
 }
 
-/// Converts an operand before DataFusion finds the type in which it meets the others.
-fn meet(node: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-    let (mut has_float, mut has_instant) = (false, false);
+/// Converts operands before DataFusion finds the type in which they meet.
+fn meet(node: Expr, schema: &DFSchema, zone: Tz) -> Result<Transformed<Expr>> {
+    let (is_operator, compares, function) = match &node {
+        Expr::BinaryExpr(BinaryExpr { op, .. }) => (true, is_a_comparison(*op), ""),
+        Expr::Between(_) => (true, true, ""),
+        Expr::InList(_) => (false, true, ""),
+        Expr::Case(_) => (false, false, ""),
+        Expr::ScalarFunction(call) if FUNCTIONS.contains(&call.name()) => {
+            (false, ["least", "greatest"].contains(&call.name()), call.name())
+        }
+        _ => return Ok(Transformed::no(node)),
+    };
+    let mut kinds = Vec::new();
     node.apply_children(|operand| {
-        let kind = operand.get_type(schema).unwrap_or(DataType::Null);
-        has_float |= kind.is_floating();
-        has_instant |= matches!(kind, Timestamp(_, Some(_)));
+        kinds.push(operand.get_type(schema).unwrap_or(Null));
         Ok(TreeNodeRecursion::Continue)
     })?;
-    if !has_float && !has_instant {
-        return Ok(Transformed::no(node));
+    let has = |test: fn(&DataType) -> bool| kinds.iter().any(test);
+    let (has_float, has_double) = (has(DataType::is_floating), kinds.contains(&Float64));
+    let (has_instant, has_uuid) = (has(|it| matches!(it, Timestamp(_, Some(_)))), kinds.contains(&FixedSizeBinary(16)));
+    let has_span = has(|it| matches!(it, Interval(_) | Duration(_)));
+    if let (Expr::ScalarFunction(call), "to_timestamp" | "from_unixtime", [kind]) = (&node, function, &kinds[..])
+        && kind.is_numeric()
+    {
+        return Ok(Transformed::yes(clocks::from_epoch(call.args[0].clone(), zone)));
     }
+    let (takes_a_time, mut kinds) = (function.starts_with("date_"), kinds.into_iter());
     node.map_children(|operand| {
-        Ok(match operand.get_type(schema) {
-            // Through its text, a decimal becomes the nearest float.
-            Ok(kind) if has_float && kind.is_decimal() => {
-                Transformed::yes(cast(cast(operand, DataType::Utf8), DataType::Float64))
+        Ok(Transformed::yes(match kinds.next().unwrap_or(Null) {
+            // Through its text, a decimal becomes the nearest float. Only an operator widens a `real`.
+            kind if has_float && kind.is_decimal() => {
+                cast(cast(operand, Utf8), if is_operator || has_double { Float64 } else { Float32 })
             }
-            Ok(DataType::Date32) if has_instant => Transformed::yes(cast(operand, Timestamp(Microsecond, None))),
-            _ => Transformed::no(operand),
-        })
+            Date32 | Timestamp(_, None) if has_instant => clocks::instant(operand, zone),
+            Date32 if has_span => cast(operand, WALL),
+            Null if takes_a_time => cast(operand, WALL),
+            Interval(_) | Utf8 if has_span && compares => clocks::length(operand),
+            Duration(_) if compares => cast(operand, LENGTH),
+            Utf8 if has_uuid && let Some(uuid) = uuid_in(&operand) => {
+                lit(ScalarValue::FixedSizeBinary(16, Some(uuid.into())))
+            }
+            _ => return Ok(Transformed::no(operand)),
+        }))
     })
+}
+
+fn is_a_comparison(operator: Operator) -> bool {
+    use Operator::*;
+    matches!(operator, Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom)
+}
+
+fn uuid_in(literal: &Expr) -> Option<uuid::Uuid> {
+    literal.as_literal()?.try_as_str()??.parse().ok()
 }
 
 /// Corrects what gives a timestamp.
@@ -76,24 +106,13 @@ fn times(node: Expr, schema: &DFSchema, zone: Tz) -> Result<Transformed<Expr>> {
         _ => return Ok(Transformed::no(node)),
     };
     let Timestamp(unit, wanted_zone) = wanted else { return Ok(Transformed::no(node)) };
-    let is_on_the_wall = matches!(value.get_type(schema)?, DataType::Date32 | Timestamp(_, None));
-    let wanted = Timestamp(if unit == Nanosecond { Microsecond } else { unit }, wanted_zone.clone());
-    Ok(match wanted_zone {
-        Some(_) if is_on_the_wall => Transformed::yes(cast(instant(value.clone(), zone), wanted)),
-        _ if unit == Nanosecond => Transformed::yes(convert(value.clone(), wanted)),
-        _ => Transformed::no(node),
-    })
-}
-
-fn instant(wall: Expr, zone: Tz) -> Expr {
-    let convert = move |arguments: &[ColumnarValue]| {
-        let instants =
-            ColumnarValue::values_to_arrays(arguments)?[0].as_primitive::<Micros>().unary::<_, Micros>(|micros| {
-                DateTime::from_timestamp_micros(micros)
-                    .map_or(micros, |wall| instant_of(wall.naive_utc(), zone).timestamp_micros())
-            });
-        Ok(ColumnarValue::Array(Arc::new(instants.with_timezone(zone.name()))))
+    let value = match (value.get_type(schema)?, &wanted_zone) {
+        (Date32 | Timestamp(_, None), Some(name)) if let Ok(zone) = name.parse() => {
+            clocks::instant(value.clone(), zone)
+        }
+        (Timestamp(_, Some(_)), None) => clocks::wall(value.clone(), zone),
+        _ if unit == Nanosecond => value.clone(),
+        _ => return Ok(Transformed::no(node)),
     };
-    let (from, to) = (Timestamp(Microsecond, None), Timestamp(Microsecond, Some(zone.name().into())));
-    create_udf("instant", vec![from.clone()], to, Volatility::Immutable, Arc::new(convert)).call(vec![cast(wall, from)])
+    Ok(Transformed::yes(convert(value, Timestamp(if unit == Nanosecond { Microsecond } else { unit }, wanted_zone))))
 }

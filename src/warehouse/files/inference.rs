@@ -18,12 +18,37 @@ const SURE_STAND_INS: [&str; 2] = ["NULL", "\\N"];
 /// The ways of reading a column that have fitted all of its values, the likeliest first.
 pub struct Guesses {
     ways: Vec<Way>,
-    values: u64,
-    /// Those that start as a number or a time does.
-    numeric: u64,
+    has_values: bool,
+    looks: Looks,
     has_blanks: bool,
     stand_in: Option<&'static str>,
     misfits: Misfits,
+}
+
+/// Whether texts seem to have another order than that of their characters.
+#[derive(Default)]
+struct Looks {
+    /// By how many those that start as numbers and times do outnumber the words.
+    lead: i64,
+    first_width: usize,
+    /// They are not all digits of one width, as postal codes are.
+    is_uneven: bool,
+}
+
+impl Looks {
+    fn see(&mut self, text: &str) {
+        let Some(first) = text.chars().find(|it| it.is_alphanumeric()) else { return };
+        self.lead += if first.is_ascii_digit() { 1 } else { -1 };
+        if self.first_width == 0 {
+            self.first_width = text.len();
+        }
+        self.is_uneven =
+            self.is_uneven || text.len() != self.first_width || !text.bytes().all(|it| it.is_ascii_digit());
+    }
+
+    fn misleads(&self) -> bool {
+        self.lead >= 0 && self.is_uneven
+    }
 }
 
 pub struct Way {
@@ -49,8 +74,8 @@ impl Guesses {
         let ways = ways.chain(times.map(|notation| (ColumnType::Time(TimeKind::Instant), notation)));
         Self {
             ways: ways.map(|(kind, notation)| Way::new(kind, notation, zone)).collect(),
-            values: 0,
-            numeric: 0,
+            has_values: false,
+            looks: Looks::default(),
             has_blanks: false,
             stand_in: None,
             misfits: Misfits::default(),
@@ -66,9 +91,8 @@ impl Guesses {
             self.has_blanks = true;
         } else {
             let (Cell::Bare(text, _) | Cell::Quoted(text)) = cell;
-            self.values += 1;
-            self.numeric +=
-                u64::from(text.trim_start_matches([' ', '-']).starts_with(|first: char| first.is_ascii_digit()));
+            self.has_values = true;
+            self.looks.see(text);
             let had_ways = !self.ways.is_empty();
             self.ways.retain_mut(|way| {
                 let fits = way.fits(cell);
@@ -87,7 +111,7 @@ impl Guesses {
     }
 
     pub fn misfits(&self) -> Misfits {
-        let order = if self.numeric * 2 >= self.values { self.misfits.order.clone() } else { String::new() };
+        let order = if self.looks.misleads() { self.misfits.order.clone() } else { String::new() };
         Misfits { order, ..self.misfits.clone() }
     }
 
@@ -106,7 +130,7 @@ impl Guesses {
                 Err("have the day first in some rows and the month first in others".into())
             }
             [_, ..]
-                if self.values > 0
+                if self.has_values
                     && let Some(stand_in) = self.stand_in =>
             {
                 Err(format!(
@@ -116,10 +140,10 @@ impl Guesses {
             _ if let Some(stand_in) = self.stand_in.filter(|word| SURE_STAND_INS.contains(word)) => Err(format!(
                 "include {stand_in}; add null={stand_in} to the URL, or if that is a text, name the column in text="
             )),
-            [_, ..] if self.values == 0 && self.stand_in.is_none() && !self.has_blanks => {
+            [_, ..] if !self.has_values && self.stand_in.is_none() && !self.has_blanks => {
                 Ok(Some(Way::new(ColumnType::Untyped, Notation::default(), Tz::UTC)))
             }
-            [first, ..] if self.values > 0 && first.data_type().is_some() => Ok(Some(self.ways.swap_remove(0))),
+            [first, ..] if self.has_values && first.data_type().is_some() => Ok(Some(self.ways.swap_remove(0))),
             _ => Ok(None),
         }
     }

@@ -1,5 +1,6 @@
 //! A folder of CSV, JSON Lines and Parquet files, through DataFusion.
 
+mod clocks;
 mod coercion;
 mod conversion;
 mod dialect;

@@ -58,7 +58,7 @@ impl Columns {
         {
             return Err(FileError::Unfit("it has no header line: its first row starts with a number".into()));
         }
-        if has_a_value_for_a_name(&sheet.header) {
+        if has_a_value_for_a_name(&sheet.header, sheet.head.0.iter().find(|row| row.line > sheet.head.1)) {
             return Err(FileError::Unfit(
                 "it may have no header line: its first row has a number; give each column a name".into(),
             ));
@@ -135,12 +135,21 @@ impl Columns {
     }
 }
 
-/// Columns may be named after years, or be numbered.
-fn has_a_value_for_a_name(header: &[String]) -> bool {
-    let is_a_number = |cell: &&String| !cell.contains(char::is_alphabetic);
-    let numbers = Vec::from_iter(header.iter().filter(is_a_number).filter_map(|cell| cell.parse::<f64>().ok()));
+/// Columns may be numbered, or be named after years if they do not hold years.
+fn has_a_value_for_a_name(header: &[String], next: Option<&HeadRow>) -> bool {
+    let number = |cell: &String| cell.parse::<f64>().ok().filter(|_| !cell.contains(char::is_alphabetic));
+    let is_a_year = |cell: &String| cell.parse::<u16>().is_ok_and(|number| (1800..2200).contains(&number));
+    let numbers = Vec::from_iter(header.iter().filter_map(number));
     let are_numbered = numbers.len() > 1 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
-    !are_numbered && !numbers.iter().all(|number| (1800.0..2200.0).contains(number))
+    let holds_years = || {
+        header
+            .iter()
+            .zip(next.iter().flat_map(|row| &row.cells))
+            .all(|(name, cell)| !is_a_year(name) || is_a_year(cell))
+    };
+    let are_years =
+        header.iter().filter(|cell| is_a_year(cell)).count() == numbers.len() && !(next.is_some() && holds_years());
+    !(numbers.is_empty() || are_numbered || are_years)
 }
 
 /// Up to the last cell that is filled.

@@ -38,14 +38,16 @@ fn clock_changes(zone: Tz) -> impl Iterator<Item = ClockChange> {
 /// As a `datetime`. A server knows zones by name only if someone has loaded them, so the offsets are written out.
 fn in_utc(value: &str, kind: TimeKind, zone: Tz) -> String {
     if kind == TimeKind::Instant {
-        return format!("CAST({value} AT TIME ZONE '+00:00' AS datetime(6))");
+        return format!("IF({value} > 0, CAST({value} AT TIME ZONE '+00:00' AS datetime(6)), {value})");
     }
     let changes = Vec::from_iter(clock_changes(zone));
     let walls = join(&changes, ",", |change| change.wall().format("%Y%m%d%H%M%S").to_string());
     let offsets = changes.iter().take(1).map(|first| first.old_offset).chain(changes.iter().map(|it| it.new_offset));
     let offsets = join(offsets, ",", |offset| offset.num_seconds().to_string());
     let era = format!("interval(floor(CAST({value} AS datetime(6)) + 0), {walls})");
-    format!("({value} - INTERVAL elt(1 + {era}, {offsets}) SECOND)")
+    // Arithmetic has no answer for a zero date, or beyond the year 9999. No timestamp is near those.
+    let shifted = format!("coalesce({value} - INTERVAL elt(1 + {era}, {offsets}) SECOND, {value})");
+    format!("IF({value} BETWEEN '1969-01-01' AND '2039-01-01', {shifted}, {value})")
 }
 
 impl Dialect for MySql {

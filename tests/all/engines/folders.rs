@@ -179,12 +179,15 @@ fn folders_names_have_the_same_types_over_parquet_and_csv() {
 
 #[test]
 fn numbers_that_a_stray_value_made_text_are_not_ordered_as_text() {
-    let database = folder(&[("t.csv", b"id,kg,most,name\n1,9,10,a\n2,1000,10,b\n3,12 kg,-,9\n")]);
+    let database =
+        folder(&[("t.csv", b"id,kg,most,name,zip,fee\n1,9,10,a,01234,$9\n2,1000,10,b,98765,-\n3,12 kg,-,9,12345,-\n")]);
     let greatest = "rule: aggregate, properties: {expression: max(kg), max: 100}";
     let finished = database.assert_gives(
         &[],
         &[
             (greatest, "Error"),
+            ("rule: notNull, fields: [id], filter: \"zip < '50000'\"", "Passed 0/2"),
+            ("rule: notNull, fields: [id], filter: \"fee < '$10'\"", "Error"),
             ("rule: greaterThanField, fields: [kg], filter: id = 1, properties: {fieldName: most}", "Error"),
             ("rule: notNull, fields: [id], filter: \"(kg) > '100'\"", "Error"),
             ("rule: notNull, fields: [id], filter: \"kg = '9' AND length(kg) < 2 AND name < 'b'\"", "Passed 0/1"),
@@ -197,7 +200,11 @@ fn numbers_that_a_stray_value_made_text_are_not_ordered_as_text() {
 #[test]
 fn a_missing_header_or_a_word_for_null_is_not_passed_over() {
     let count = [rule("c", "rule: volumetric, properties: {min: 1}")];
-    for (content, cause) in [("A1,x,5\nA2,y,6\n", "no header"), ("id,v\n1,NULL\n2,None\n3,a\n", "null=NULL")] {
+    for (content, cause) in [
+        ("A1,x,5\nA2,y,6\n", "no header"),
+        ("Ann,2024\nBob,2025\n", "no header"),
+        ("id,v\n1,NULL\n2,None\n3,a\n", "null=NULL"),
+    ] {
         assert_mentions(&folder(&[("t.csv", content.as_bytes())]).check(&count).message("c"), &[cause]);
     }
     for content in ["land,2019,2025\nNA,1,2\n", "id,1,2,3\n7,4,5,6\n"] {
@@ -258,6 +265,7 @@ fn a_uuid_in_parquet_is_listed_and_grouped_as_it_is_written() {
             ("rule: forbiddenValues, fields: [id], properties: {list: [banana]}", "Error"),
             ("rule: volumetric, groupBy: [id, raw], properties: {max: 1}", "Passed"),
             ("rule: unique, fields: [id]", "Passed 0/2"),
+            (&format!("rule: unique, fields: [id], filter: id = '{ID}'"), "Passed 0/1"),
         ],
     );
     assert_eq!(finished.result("c0")["samples"][0]["row"]["id"], ID);

@@ -88,6 +88,35 @@ fn a_float_that_meets_a_decimal_keeps_its_range() {
 }
 
 #[test]
+fn an_expression_over_files_means_what_it_does_on_postgres() {
+    let table = "CREATE TABLE t (id int, d date, at timestamptz, wall timestamp, late timestamp, epoch bigint, r real);
+                 INSERT INTO t VALUES (1, '2026-07-01', '2026-06-30 22:30Z', '2026-07-01 00:30', '2026-09-01 10:00', 1782858600, 1.1)";
+    let truths = [
+        "late - wall > interval '3 days'",
+        "late - wall BETWEEN interval '2 months' AND interval '63 days'",
+        "late - wall > '61 days'",
+        "NOT (:now - t.at < interval '7 days')",
+        "t.at - d = interval '30 minutes'",
+        "interval '1 day' = interval '24 hours'",
+        "wall + interval '2 months' < late AND wall + (interval '2 months' + interval '1 day') > late",
+        "t.at < d + interval '18 hours' AND d - interval '1 second' < d AND d + 1 > d",
+        "to_timestamp(epoch) = t.at",
+        "t.at::timestamp = wall AND t.at::timestamp::date = d AND wall::timestamptz = t.at",
+        "wall AT TIME ZONE 'Asia/Tokyo' = t.at - interval '7 hours'",
+        "d IN (SELECT date_trunc('day', u.at) FROM t AS u)",
+        "extract(hour FROM t.at) = 0 AND date_trunc('month', t.at) = d",
+        "r IN (1.1, 0.3) AND r <> 1.1 AND CASE WHEN id > 1 THEN r ELSE 1.1 END = r",
+    ];
+    let specs = truths.map(|truth| format!("rule: volumetric, filter: \"{truth}\", properties: {{min: 1}}"));
+    for database in Database::among([Engine::Files], table).chain([Database::postgres().with(table)]) {
+        database.assert_gives(
+            &[warehouse(json!({"timeZone": "Europe/Berlin"}))],
+            &specs.each_ref().map(|spec| (&**spec, "Passed 1")),
+        );
+    }
+}
+
+#[test]
 fn nan_and_minus_zero_are_found_in_another_table() {
     let tables = "CREATE TABLE t (x float8); INSERT INTO t VALUES ('NaN'), ('-0'), (1), (2), (NULL);
                   CREATE TABLE p (x float8); INSERT INTO p VALUES ('NaN'), (0), (1), (NULL)";
@@ -116,6 +145,7 @@ fn a_column_of_nothing_but_null_serves_every_rule() {
             &[
                 ("rule: positive, fields: [num]", "Passed 0/2"),
                 ("rule: expectedSchema, fields: [id], properties: {types: {note: String, num: Integral}}", "Passed"),
+                ("rule: satisfiesExpression, properties: {expression: 'extract(year FROM t.at) > 1'}", "Passed 0/2"),
                 ("rule: notNull, fields: [num]", "Failed 2/2"),
                 ("rule: unique, fields: [num]", "Failed 2/2"),
                 ("rule: sum, fields: [num], properties: {value: 1}", "Failed"),

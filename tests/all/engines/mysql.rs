@@ -83,6 +83,8 @@ fn bits_are_numbers_an_enum_has_its_order_and_a_list_is_never_coerced() {
             ("rule: forbiddenValues, fields: [a], filter: b = 1, properties: {list: [true]}", "Failed 1/1"),
             ("rule: forbiddenValues, fields: [a], properties: {list: ['true']}", "Error"),
             ("rule: sum, fields: [mask], properties: {value: 131}", "Passed 131"),
+            ("rule: aggregate, properties: {expression: max(mask), max: 10}", "Error"),
+            ("rule: aggregate, properties: {expression: max(mask + 0), max: 10}", "Failed 66"),
             ("rule: unique, fields: [mask]", "Passed 0/2"),
             ("rule: volumetric, groupBy: [a], properties: {max: 1}", "Passed"),
             ("rule: lessThanField, fields: [low], properties: {fieldName: high}", "Passed 0/2"),
@@ -96,6 +98,29 @@ fn bits_are_numbers_an_enum_has_its_order_and_a_list_is_never_coerced() {
         ],
     );
     assert_eq!(finished.result("c0")["samples"][0]["row"]["mask"], "66");
+}
+
+#[test]
+fn the_first_and_the_last_datetime_keep_their_order_against_a_timestamp() {
+    let database = database(
+        "SET sql_mode = '', time_zone = '+00:00'; CREATE TABLE t (id int PRIMARY KEY, wall datetime, seen timestamp NULL);
+         INSERT INTO t VALUES (1, '9999-12-31 23:59:59', '2026-01-01'), (2, '0000-00-00', '2026-01-01'), (3, '2026-01-01', '0000-00-00'),
+                              (4, '2025-12-31 19:00', '2026-01-01')",
+    );
+    let zone = warehouse(json!({"timeZone": "America/New_York", "access": "ReadWrite"}));
+    database.assert_gives(
+        std::slice::from_ref(&zone),
+        &[
+            ("rule: lessThanField, fields: [wall], properties: {fieldName: seen}", "Failed 3/4"),
+            ("rule: greaterThanField, fields: [wall], properties: {fieldName: seen}", "Failed 2/4"),
+            ("rule: equalToField, fields: [wall], properties: {fieldName: seen}", "Failed 3/4"),
+        ],
+    );
+    database.mirror().execute("DELETE FROM t WHERE id IN (2, 3); CREATE TABLE p AS SELECT seen FROM t");
+    let keys =
+        validations("v", json!({"flagRows": true, "foreignKeys": [foreign_key("fk", &["wall"], "p", &["seen"])]}));
+    assert_eq!(database.check_with(&[zone, keys], &["--flag-rows"]).brief("fk"), "Failed 1/2");
+    assert_eq!(database.flags("t", "id"), ["1:fk", "4:"]);
 }
 
 #[test]
