@@ -94,8 +94,15 @@ impl Guesses {
             self.has_values = true;
             self.looks.see(text);
             let had_ways = !self.ways.is_empty();
+            // With the year first, every order of day and month reads the same.
+            let (is_iso, mut as_time) =
+                (text.get(4..5) == Some("-") && text.as_bytes()[..4].iter().all(u8::is_ascii_digit), None);
             self.ways.retain_mut(|way| {
-                let fits = way.fits(cell);
+                let value = match way.kind {
+                    ColumnType::Time(_) if is_iso => as_time.get_or_insert_with(|| way.read(cell)).clone(),
+                    _ => way.read(cell),
+                };
+                let fits = value.is_some_and(|value| way.fits(text, &value));
                 // Of the ways of one kind, the last to go has the last word.
                 match way.kind {
                     ColumnType::Decimal if !fits => self.misfits.number = place(),
@@ -183,15 +190,13 @@ impl Way {
         }
     }
 
-    fn fits(&mut self, cell: Cell) -> bool {
-        let (Cell::Bare(written, _) | Cell::Quoted(written), Some(value)) = (cell, self.read(cell)) else {
-            return false;
-        };
+    /// `value` is what it has read from `written`.
+    fn fits(&mut self, written: &str, value: &str) -> bool {
         match self.kind {
             // Y and N are codes, as is 007.
             ColumnType::Boolean => ["true", "false"].iter().any(|word| written.trim().eq_ignore_ascii_case(word)),
             ColumnType::Decimal => {
-                let (whole, fraction) = value.split_once('.').unwrap_or((&value, ""));
+                let (whole, fraction) = value.split_once('.').unwrap_or((value, ""));
                 self.is_float |= value.contains(char::is_alphabetic);
                 self.whole_digits = self.whole_digits.max(whole.trim_start_matches(['-', '+']).len());
                 self.scale = self.scale.max(fraction.len());
