@@ -114,16 +114,17 @@ pub fn comparison(call: &Call) -> Asked {
     };
     let groups = call.context.group_by.iter().map(counterpart).collect::<Result<_, _>>()?;
     let expression = (call.context.sql)("refExpression", given(&call.properties.ref_expression)?, other)?;
+    let own_expression = call.expression()?;
     let has_seasons =
         || ClockChange::between(call.context.now - TimeDelta::days(3660), call.context.now, zone).next().is_some();
     let clocks_differ = call.context.has_one_offset
-        && names_an_instant(&call.expression()?, call.context.table) != names_an_instant(&expression, other)
+        && names_an_instant(&own_expression, call.context.table) != names_an_instant(&expression, other)
         && has_seasons();
     let theirs = match other.id == call.context.table.id && call.context.group_by.is_empty() {
         true => Measure::Aggregate(expression, among),
         false => Measure::Elsewhere { table: other.id.clone(), expression, among, groups },
     };
-    let (own, name) = (Measure::Aggregate(call.expression()?, call.context.filter.clone()), other.id.clone());
+    let (own, name) = (Measure::Aggregate(own_expression, call.context.filter.clone()), other.id.clone());
 
     Ok(Question::new(vec![own.clone(), theirs.clone()], move |readings| {
         let says = |passed| format!("{}{} that of {name}", if passed { "" } else { "not " }, is.words());

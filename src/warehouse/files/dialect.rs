@@ -70,17 +70,6 @@ impl Dialect for Files {
         column.declared != "uuid" || uuid::Uuid::try_parse(text).is_ok() && matches!(text.len(), 32 | 36)
     }
 
-    fn among_texts(&self, value: &str, column: &Column, literals: &[String]) -> String {
-        let literals = literals.join(", ");
-        match column.kind {
-            _ if column.declared == "uuid" => {
-                format!("{} IN ({})", hex(value), literals.replace('-', "").to_lowercase())
-            }
-            ColumnType::Other => format!("{value} IN ({literals})"),
-            _ => format!("{} IN ({literals})", self.text(value, column)),
-        }
-    }
-
     fn text(&self, value: &str, column: &Column) -> String {
         if column.declared == "text" { value.into() } else { self.as_text(&self.printable(value, column)) }
     }

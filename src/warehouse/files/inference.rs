@@ -147,7 +147,7 @@ impl Guesses {
             _ if let Some(stand_in) = self.stand_in.filter(|word| SURE_STAND_INS.contains(word)) => Err(format!(
                 "include {stand_in}; add null={stand_in} to the URL, or if that is a text, name the column in text="
             )),
-            [_, ..] if !self.has_values && self.stand_in.is_none() && !self.has_blanks => {
+            _ if !self.has_values && self.stand_in.is_none() && !self.has_blanks => {
                 Ok(Some(Way::new(ColumnType::Untyped, Notation::default(), Tz::UTC)))
             }
             [first, ..] if self.has_values && first.data_type().is_some() => Ok(Some(self.ways.swap_remove(0))),

@@ -7,8 +7,7 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::api::{QualityCheck, QualityCheckTemplate, TableValidations};
-use crate::controller::container_id;
-use crate::controller::{Observed, Operator, Watched};
+use crate::controller::{Observed, Operator, Watched, container_id};
 use crate::suite::Checks;
 use crate::web::inventory::Held;
 use crate::web::problem::{Answer, Problem};

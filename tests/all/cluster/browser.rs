@@ -21,7 +21,7 @@ pub struct Browser {
 
 fn post(url: &str, body: &Value) -> Result<Value, String> {
     let reply = Reply::of(reqwest::Client::builder().no_proxy().build().unwrap().post(url).json(body));
-    let value = reply.json(reply.status)["value"].take();
+    let value = serde_json::from_str::<Value>(&reply.text).unwrap()["value"].take();
     if reply.status == 200 { Ok(value) } else { Err(value["message"].to_string()) }
 }
 
@@ -126,11 +126,15 @@ impl Browser {
         });
     }
 
+    pub fn reload(&self) {
+        self.call("refresh", json!({}));
+    }
+
     /// For what the operator has yet to learn of.
     #[track_caller]
     pub fn reload_until(&self, wanted: &str) {
         eventually(|| {
-            self.call("refresh", json!({}));
+            self.reload();
             Some(self.text()).filter(|text| !text.contains(wanted)).map_or(Ok(()), Err)
         });
     }

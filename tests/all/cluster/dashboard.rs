@@ -75,7 +75,8 @@ fn a_person_signs_in_finds_a_failure_and_deals_with_it() {
     browser.shows("Record · Acknowledged");
     browser.follow("Run now");
     namespace.until(object, |it| it["status"]["lastRun"]["trigger"] == "Request");
-    browser.reload_until("History");
+    browser.reload();
+    browser.shows("History");
     browser.click("Manifest");
     browser.click("SQL of beforeDateTime");
     ["Failing rows, by run", "kind: QualityCheck", "count(*)", "Silenced; ends"]
